@@ -1,0 +1,122 @@
+//! Defects that releases once had. Each is a small difference in a protocol's steps; the fault
+//! that it causes is left to the search to find.
+
+use serde::{Deserialize, Serialize};
+use strum::{EnumMessage, IntoEnumIterator};
+
+use super::{MpiIo, Profile, Version};
+
+/// A variant of a protocol, as it was before a fix.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::EnumIter,
+    strum::IntoStaticStr,
+    strum::EnumMessage,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Defect {
+    /// The data tag grows by 100 a round and can pass `MPI_TAG_UB` (fixed in MPICH 4.0).
+    RomioTagOverflow,
+    /// `set_size` and `preallocate` compare sizes by a broadcast, so only some ranks fail (3.0.2).
+    RomioOneSidedSizeCheck,
+    /// An invalid info object is refused locally (3.1).
+    RomioLocalInfoCheck,
+    /// Access modes are not compared (1.5).
+    RomioUncheckedAmode,
+    /// A write that fits one block of a strided view takes no lock (4.0).
+    RomioMissingLock,
+    /// Close has no barrier before the shared pointer's file is deleted (3.2).
+    RomioCloseWithoutBarrier,
+    /// Ranks that defer the open never learn the striping (3.3).
+    RomioDeferredStriping,
+    /// The Lustre driver sends with `MPI_Isend`, so messages pile up at a slow aggregator (3.4).
+    RomioUnboundedSends,
+    /// The creator closes the new file alone, but with the full communicator (after 5.0).
+    RomioCreateCommunicator,
+    /// A deferred open keeps `MPI_MODE_EXCL` (3.3).
+    RomioDeferredExcl,
+    /// An empty file type counts as non-contiguous, and flattening uses a block that it lacks (Open MPI's romio321).
+    RomioEmptyType,
+    /// A rank with no bytes to move returns early from a collective transfer (fixed in HDF5 1.4.0).
+    Hdf5EmptyTransferReturns,
+    /// The view is put back only by the next independent transfer (1.4.4).
+    Hdf5LazyViewReset,
+    /// Independent chunked I/O evicts dirty metadata, which starts a collective flush (1.4.5).
+    Hdf5IndependentEviction,
+    /// Ranks with no share of a collective metadata write pass another info object to the view (1.10.1).
+    Hdf5IdleRankInfo,
+    /// With collective reads on, ranks with no selection look up a chunk by broadcast, alone (1.10.4).
+    Hdf5IdleChunkLookup,
+    /// Ranks look up their own chunks with collective metadata reads (1.10.5).
+    Hdf5CollectiveChunkLookup,
+    /// A chunk look-up leaves collective metadata reads switched off (1.14.0).
+    Hdf5ReadFlagLeftOff,
+    /// Work that rank 0 does alone still reads metadata collectively (1.14.0).
+    Hdf5RankZeroReadsCollectively,
+    /// After a failure in work of its own, rank 0 skips the broadcast that the others wait in (1.14.0).
+    Hdf5SkippedBroadcast,
+    /// A sync point inside a collective write writes each entry with a collective call (1.14.3).
+    Hdf5SyncPointInTransfer,
+    /// Ranks with no chunk to fill pass an empty file type. That is legal; see `romio-empty-type` (1.10.0 to 1.10.6).
+    Hdf5EmptyFillType,
+}
+
+impl Defect {
+    /// Every defect.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::iter()
+    }
+
+    /// The name that `--profile` takes.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// What differs, and the release that fixed it.
+    pub fn description(self) -> &'static str {
+        self.get_documentation().unwrap_or_default()
+    }
+
+    /// The profile names and settings under which the old steps run. Naming the variant applies them.
+    pub fn habitat(self) -> &'static [&'static str] {
+        match self {
+            Self::RomioTagOverflow => &["mpiio=romio", "lustre", "tag_ub=524287"],
+            Self::RomioDeferredStriping => &["mpiio=romio", "lustre", "stripe_count=2"],
+            Self::RomioUnboundedSends => &["mpiio=romio", "lustre", "message_queue=4"],
+            _ if self.name().starts_with("romio") => &["mpiio=romio"],
+            _ => &[],
+        }
+    }
+
+    /// Whether the profile's releases have the defect. One whose first release or exact trigger is
+    /// not established belongs to no release, and is modelled only when named.
+    pub(super) fn shipped_in(self, profile: &Profile) -> bool {
+        let romio_before = |fix| profile.mpiio == MpiIo::Romio && profile.romio < fix;
+        let hdf5_in = |first, fix| (first..fix).contains(&profile.hdf5);
+        match self {
+            Self::RomioTagOverflow | Self::RomioMissingLock => romio_before(Version(4, 0, 0)),
+            Self::RomioOneSidedSizeCheck => romio_before(Version(3, 0, 2)),
+            Self::RomioLocalInfoCheck => romio_before(Version(3, 1, 0)),
+            Self::RomioUncheckedAmode => romio_before(Version(1, 5, 0)),
+            Self::RomioDeferredStriping | Self::RomioDeferredExcl => romio_before(Version(3, 3, 0)),
+            Self::RomioUnboundedSends => romio_before(Version(3, 4, 0)),
+            Self::Hdf5IdleChunkLookup => hdf5_in(Version(1, 10, 0), Version(1, 10, 4)),
+            Self::Hdf5SkippedBroadcast => hdf5_in(Version(1, 8, 0), Version(1, 14, 0)),
+            Self::Hdf5SyncPointInTransfer => hdf5_in(Version(1, 10, 2), Version(1, 14, 3)),
+            Self::Hdf5EmptyFillType => hdf5_in(Version(1, 10, 0), Version(1, 10, 7)),
+            _ => false,
+        }
+    }
+}

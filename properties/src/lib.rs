@@ -1,0 +1,5 @@
+//! What "correct" means, and how a fault is explained.
+
+mod checker;
+
+pub use checker::Checker;

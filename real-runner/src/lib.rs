@@ -1,0 +1,1 @@
+//! Runs programs on real MPI and HDF5.

@@ -1,0 +1,1 @@
+//! Scenarios, rendering and the `rankcheck` command.

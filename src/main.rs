@@ -1,0 +1,3 @@
+//! The `rankcheck` command.
+
+fn main() {}
