@@ -1,3 +1,8 @@
 //! The `rankcheck` command.
 
-fn main() {}
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    rankcheck::commands::main().into()
+}

@@ -1,0 +1,32 @@
+//! The command line. Each subcommand is a file with an `Args` that has a `run`.
+
+mod check;
+
+use clap::{Parser, Subcommand};
+
+use crate::{Status, render};
+
+/// Checks parallel HDF5 and MPI-IO programs on every schedule, and replays what it finds.
+#[derive(Parser)]
+#[command(name = "rankcheck", version, max_term_width = 100)]
+#[command(after_help = "Exit status: 0 clean, 1 fault, 2 bad input or set-up, 3 inconclusive.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Check(check::Args),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> Status {
+    let result = match Cli::parse().command {
+        Command::Check(args) => args.run(),
+    };
+    result.unwrap_or_else(|error| {
+        anstream::eprintln!("{}", render::error(&error));
+        Status::BadInput
+    })
+}
