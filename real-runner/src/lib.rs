@@ -1,1 +1,7 @@
 //! Runs programs on real MPI and HDF5.
+
+pub mod mount;
+pub mod process;
+pub mod stack;
+
+pub use stack::Stack;

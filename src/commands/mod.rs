@@ -1,6 +1,7 @@
 //! The command line. Each subcommand is a file with an `Args` that has a `run`.
 
 mod check;
+mod stacks;
 
 use clap::{Parser, Subcommand};
 
@@ -18,12 +19,14 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Check(check::Args),
+    Stacks(stacks::Args),
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> Status {
     let result = match Cli::parse().command {
         Command::Check(args) => args.run(),
+        Command::Stacks(args) => args.run(),
     };
     result.unwrap_or_else(|error| {
         anstream::eprintln!("{}", render::error(&error));
