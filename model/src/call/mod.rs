@@ -21,7 +21,6 @@ pub use values::*;
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
-#[serde(transparent)]
 pub struct Handle(pub u32);
 
 impl Handle {
