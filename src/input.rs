@@ -1,14 +1,20 @@
 //! Loads what a command takes as `FILE_OR_DIR`.
 
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rankcheck_model::report::Counterexample;
-use rankcheck_model::{Profile, Program};
+use rankcheck_model::{Budget, Profile, Program};
+use serde::Deserialize;
 
 use crate::options::ScenarioOptions;
 use crate::output::Stored;
+use crate::scenario::{Instance, Scenario, Settings};
+
+/// The size of the largest file that is read.
+pub const MAX_FILE_BYTES: u64 = 512 << 20;
 
 /// A program, with what its source says about how to check it.
 #[derive(Clone, Debug, Default)]
@@ -23,27 +29,110 @@ pub struct Input {
     pub counterexample: Option<Counterexample>,
 }
 
-/// Loads a scenario, a stored program or counterexample, or the folder of an earlier `--out`.
-pub fn load(path: &Path, _options: &ScenarioOptions) -> Result<Input> {
-    stored(path).with_context(|| format!("cannot load {}", path.display()))
+impl From<Instance> for Input {
+    fn from(Instance { program, profile, faults, .. }: Instance) -> Self {
+        Self { program, profile, faults, counterexample: None }
+    }
 }
 
-fn stored(path: &Path) -> Result<Input> {
-    if path.is_dir() {
-        let files = [Stored::Counterexample, Stored::Program].map(|kind| kind.path_in(path));
-        let file = files.iter().find(|file| file.exists());
-        return stored(file.context("it holds no counterexample.json and no program.json")?);
+/// Loads a scenario, a stored program or counterexample, or the folder of an earlier `--out`.
+pub fn load(path: &Path, options: &ScenarioOptions) -> Result<Input> {
+    let single = options.ranks.is_none_or(|range| range.first == range.last);
+    ensure!(single, "this command takes one rank count, not a range");
+    Source::open(path)?.input(&options.settings(Budget::default()))
+}
+
+/// What a path holds.
+pub enum Source {
+    /// A script, which gives a program for any rank count.
+    Scenario(Scenario),
+    /// One program.
+    Stored(Box<Input>),
+}
+
+impl Source {
+    /// Reads and parses a file, or the result in a folder.
+    pub fn open(path: &Path) -> Result<Self> {
+        let cannot_load = || format!("cannot load {}", path.display());
+        if path.is_dir() {
+            return Ok(Self::Stored(folder(path).with_context(cannot_load)?.into()));
+        }
+        let text = read_text(path)?;
+        let is_json = match path.extension().and_then(|extension| extension.to_str()) {
+            Some("rhai") => false,
+            Some("json") => true,
+            _ => text.trim_start().starts_with('{'),
+        };
+        Ok(match is_json {
+            true => Self::Stored(stored(&text).with_context(cannot_load)?.into()),
+            false => Self::Scenario(Scenario::new(path.to_string_lossy(), &text)?),
+        })
     }
-    let text = fs::read_to_string(path)?;
-    match Stored::recognize(&text)? {
+
+    /// The program under `settings`.
+    pub fn input(&self, settings: &Settings) -> Result<Input> {
+        match self {
+            Self::Scenario(scenario) => Ok(scenario.instantiate(settings)?.into()),
+            Self::Stored(input) => {
+                let size = input.program.size();
+                ensure!(
+                    settings.ranks.is_none_or(|ranks| ranks == size),
+                    "`--ranks` is for scenarios: this stored program has {size} ranks"
+                );
+                ensure!(settings.parameters.is_empty(), "`--set` is for scenarios only");
+                Ok(Input::clone(input))
+            }
+        }
+    }
+}
+
+/// A text file, whatever its byte order mark and line ends.
+pub fn read_text(path: &Path) -> Result<String> {
+    let read = || {
+        let mut bytes = Vec::new();
+        File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it has over {} MiB", MAX_FILE_BYTES >> 20);
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        ensure!(!text.contains('\0'), "it is not a text file");
+        Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// What a report says about how its program was checked.
+#[derive(Deserialize)]
+struct Conditions {
+    profile: Profile,
+    faults: u32,
+}
+
+fn folder(path: &Path) -> Result<Input> {
+    let files = [Stored::Counterexample, Stored::Program].map(|kind| kind.path_in(path));
+    let file = files.iter().find(|file| file.exists());
+    let file = file.context("the folder holds no counterexample.json and no program.json")?;
+    let input = stored(&read_text(file)?)?;
+    let report = Stored::Report.path_in(path);
+    if input.counterexample.is_some() || !report.exists() {
+        return Ok(input);
+    }
+    let Conditions { profile, faults } =
+        serde_json::from_str(&read_text(&report)?).context("report.json is damaged")?;
+    profile.validate()?;
+    Ok(Input { profile, faults, ..input })
+}
+
+fn stored(json: &str) -> Result<Input> {
+    match Stored::recognize(json).context("it is not a whole JSON object")? {
         Some(Stored::Program) => {
-            Ok(Input { program: serde_json::from_str(&text)?, ..Input::default() })
+            Ok(Input { program: serde_json::from_str(json)?, ..Input::default() })
         }
         Some(Stored::Counterexample) => {
-            let found: Counterexample = serde_json::from_str(&text)?;
+            let found: Counterexample = serde_json::from_str(json)?;
+            found.profile.validate()?;
             let (program, profile) = (found.program.clone(), found.profile.clone());
             Ok(Input { program, profile, faults: found.faults, counterexample: Some(found) })
         }
-        _ => bail!("it is neither a program nor a counterexample"),
+        Some(Stored::Report) => bail!("it is a report; name the folder that `--out` wrote"),
+        None => bail!("it is neither a program nor a counterexample of rankcheck"),
     }
 }

@@ -3,23 +3,39 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use rankcheck_model::report::Report;
 use rankcheck_model::{Budget, Profile, Program};
 use rankcheck_properties::Checker;
 
+use crate::range::{Checked, RankRange};
+use crate::scenario::Settings;
 use crate::{Status, output, render};
 
 /// `--ranks` and `--set`.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ScenarioOptions {
-    /// The number of ranks [default: the scenario's own, or 2]
-    #[arg(long, value_name = "N")]
-    pub ranks: Option<u32>,
+    /// The number of ranks, or each from A to B [default: the scenario's own, or 2]
+    #[arg(long, value_name = "N|A..B")]
+    pub ranks: Option<RankRange>,
     /// Set a parameter of the scenario; can be repeated
-    #[arg(long, value_name = "KEY=VALUE")]
-    pub set: Vec<String>,
+    #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
+    pub set: Vec<(String, String)>,
+}
+
+impl ScenarioOptions {
+    /// The settings for the least rank count. A later `--set` of a key wins.
+    pub fn settings(&self, budget: Budget) -> Settings {
+        let parameters = self.set.iter().cloned().collect();
+        Settings { ranks: self.ranks.map(|range| range.first), parameters, budget }
+    }
+}
+
+/// Parses `KEY=VALUE`.
+pub fn assignment(text: &str) -> Result<(String, String)> {
+    let (key, value) = text.split_once('=').context("expected KEY=VALUE, as in fixed=true")?;
+    Ok((key.trim().into(), value.into()))
 }
 
 /// `--profile`.
@@ -125,10 +141,15 @@ pub struct ReportOptions {
 impl ReportOptions {
     /// Saves and prints the report on `program`, and gives the status that goes with it.
     pub fn deliver(&self, report: &Report, program: &Program) -> Result<Status> {
+        self.deliver_checked(&Checked::from(report.clone()), program)
+    }
+
+    /// The same for a report that stands for a range of rank counts.
+    pub fn deliver_checked(&self, checked: &Checked, program: &Program) -> Result<Status> {
         if let Some(folder) = &self.out {
-            output::save(folder, report, program)?;
+            output::save(folder, checked, program)?;
         }
-        self.format.print(report, || render::report(report))?;
-        Ok(report.verdict.into())
+        self.format.print(checked, || render::checked(checked, self.out.as_deref()))?;
+        Ok(checked.report.verdict.into())
     }
 }

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rankcheck_model::Program;
-use rankcheck_model::report::Report;
 use serde::Serialize;
 use serde::de::IgnoredAny;
+
+use crate::range::Checked;
 
 /// Prints a line, in colour only where that is wanted. A closed pipe is no error.
 pub fn print(text: impl Display) -> Result<()> {
@@ -83,20 +84,26 @@ pub fn ensure_replaceable(path: &Path, ours: impl FnOnce(&str) -> bool) -> Resul
     Ok(())
 }
 
-/// Writes `report.json` to `folder`, with `counterexample.json` for a fault and else `program.json`.
-pub fn save(folder: &Path, report: &Report, program: &Program) -> Result<()> {
-    for kind in Stored::ALL {
+/// Refuses a `folder` where [`save`] would replace a file that is not ours.
+pub fn ensure_savable(folder: &Path) -> Result<()> {
+    ensure!(folder.is_dir() || !folder.exists(), "{} is not a folder", folder.display());
+    Stored::ALL.into_iter().try_for_each(|kind| {
         let ours = |text: &str| Stored::recognize(text).is_ok_and(|found| found == Some(kind));
-        ensure_replaceable(&kind.path_in(folder), ours)?;
-    }
+        ensure_replaceable(&kind.path_in(folder), ours)
+    })
+}
+
+/// Writes `report.json` to `folder`, with `counterexample.json` for a fault and else `program.json`.
+pub fn save(folder: &Path, checked: &Checked, program: &Program) -> Result<()> {
+    ensure_savable(folder)?;
     for path in Stored::ALL.map(|kind| kind.path_in(folder)).iter().filter(|path| path.exists()) {
         fs::remove_file(path).with_context(|| format!("cannot replace {}", path.display()))?;
     }
-    match &report.counterexample {
+    match &checked.report.counterexample {
         Some(found) => write_json(&Stored::Counterexample.path_in(folder), found)?,
         None => write_json(&Stored::Program.path_in(folder), program)?,
     }
-    write_json(&Stored::Report.path_in(folder), report)
+    write_json(&Stored::Report.path_in(folder), checked)
 }
 
 /// Replaces the file at `path` with `value` as JSON, in one step.

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::input::Source;
 use crate::options::{CheckOptions, ReportOptions, ScenarioOptions};
-use crate::{Status, input};
+use crate::{Status, output, progress, range};
 
 /// Check a program on every schedule
 #[derive(clap::Args)]
@@ -23,8 +24,24 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let input = input::load(&self.file, &self.scenario)?;
-        let report = self.check.checker(input.profile, input.faults)?.check(&input.program)?;
-        self.report.deliver(&report, &input.program)
+        self.report.out.as_deref().map_or(Ok(()), output::ensure_savable)?;
+        let source = Source::open(&self.file)?;
+        let settings = self.scenario.settings(self.check.budget.budget());
+        let (checked, program) = match self.scenario.ranks {
+            Some(range) if range.first < range.last => {
+                range::check(&source, range, &settings, &self.check)?
+            }
+            _ => {
+                let spinner = progress::spinner("running the scenario");
+                let input = source.input(&settings)?;
+                drop(spinner);
+                let checker = self.check.checker(input.profile, input.faults)?;
+                (progress::check(checker, &input.program)?.into(), input.program)
+            }
+        };
+        let status = self.report.deliver_checked(&checked, &program);
+        // The process is about to exit; freeing millions of steps one by one would only delay it.
+        std::mem::forget((checked, program));
+        status
     }
 }
