@@ -2,9 +2,9 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use rankcheck_model::report::Counterexample;
 use rankcheck_model::{Budget, Profile, Program};
 use serde::Deserialize;
@@ -84,6 +84,24 @@ impl Source {
             }
         }
     }
+}
+
+/// Reads and parses a scenario.
+pub fn scenario(path: &Path) -> Result<Scenario> {
+    Ok(Scenario::new(path.to_string_lossy(), &read_text(path)?)?)
+}
+
+/// The files below `path` whose names are `wanted`, in order; or `path`, if it is a file.
+pub fn files_below(path: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
+        let entry = entry.map_err(|error| anyhow!("cannot search {}: {error}", path.display()))?;
+        let named = entry.depth() == 0 || wanted(&entry.file_name().to_string_lossy());
+        if named && entry.file_type().is_file() {
+            files.push(entry.into_path());
+        }
+    }
+    Ok(files)
 }
 
 /// A text file, whatever its byte order mark and line ends.

@@ -6,8 +6,10 @@ pub mod options;
 pub mod output;
 pub mod progress;
 pub mod range;
+mod reference;
 pub mod render;
 pub mod scenario;
 mod status;
+pub mod suite;
 
 pub use status::Status;

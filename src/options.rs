@@ -10,7 +10,8 @@ use rankcheck_model::{Budget, Profile, Program};
 use rankcheck_properties::Checker;
 
 use crate::range::{Checked, RankRange};
-use crate::scenario::Settings;
+use crate::scenario::{Expectation, Settings};
+use crate::suite::{Case, CiOptions};
 use crate::{Status, output, render};
 
 /// `--ranks` and `--set`.
@@ -127,7 +128,7 @@ impl FormatOptions {
     }
 }
 
-/// Where a [`Report`] goes: `--json` and `--out`.
+/// Where a [`Report`] goes: `--json`, `--out`, `--junit` and `--sarif`.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ReportOptions {
     /// Text or JSON.
@@ -136,9 +137,18 @@ pub struct ReportOptions {
     /// Keep the report and the counterexample in this folder, for `replay` and `reproduce`
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+    /// The files for CI.
+    #[command(flatten)]
+    pub ci: CiOptions,
 }
 
 impl ReportOptions {
+    /// Refuses to replace a file that is not ours. Call it before long work.
+    pub fn ensure_writable(&self) -> Result<()> {
+        self.out.iter().try_for_each(|folder| output::ensure_savable(folder))?;
+        self.ci.ensure_writable()
+    }
+
     /// Saves and prints the report on `program`, and gives the status that goes with it.
     pub fn deliver(&self, report: &Report, program: &Program) -> Result<Status> {
         self.deliver_checked(&Checked::from(report.clone()), program)
@@ -148,6 +158,11 @@ impl ReportOptions {
     pub fn deliver_checked(&self, checked: &Checked, program: &Program) -> Result<Status> {
         if let Some(folder) = &self.out {
             output::save(folder, checked, program)?;
+        }
+        if self.ci.junit.is_some() || self.ci.sarif.is_some() {
+            let first = program.ranks.iter().find_map(|text| text.steps.first());
+            let case = Case::judged(checked, Expectation::CLEAN, self.out.as_deref());
+            self.ci.write(&[case.named(first.map_or("", |step| &step.site.file), "")])?;
         }
         self.format.print(checked, || render::checked(checked, self.out.as_deref()))?;
         Ok(checked.report.verdict.into())

@@ -75,7 +75,7 @@ impl Stored {
 
 /// Refuses a `path` that holds anything but text which `ours` knows as an earlier result.
 pub fn ensure_replaceable(path: &Path, ours: impl FnOnce(&str) -> bool) -> Result<()> {
-    let free = path.symlink_metadata().is_err();
+    let free = path.symlink_metadata().map_or(true, |found| found.is_file() && found.len() == 0);
     ensure!(
         free || path.is_file() && fs::read_to_string(path).is_ok_and(|text| ours(&text)),
         "{} exists and is not a result of rankcheck; move it, or choose another place",

@@ -26,6 +26,13 @@ pub struct RankRange {
     pub last: u32,
 }
 
+impl RankRange {
+    /// Each count of `range`; without one, a single `None` for the scenario's own count.
+    pub fn each(range: Option<Self>) -> Vec<Option<u32>> {
+        range.map_or(vec![None], |range| (range.first..=range.last).map(Some).collect())
+    }
+}
+
 impl FromStr for RankRange {
     type Err = anyhow::Error;
     fn from_str(text: &str) -> Result<Self> {

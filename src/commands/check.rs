@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::input::Source;
 use crate::options::{CheckOptions, ReportOptions, ScenarioOptions};
-use crate::{Status, output, progress, range};
+use crate::{Status, progress, range};
 
 /// Check a program on every schedule
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        self.report.out.as_deref().map_or(Ok(()), output::ensure_savable)?;
+        self.report.ensure_writable()?;
         let source = Source::open(&self.file)?;
         let settings = self.scenario.settings(self.check.budget.budget());
         let (checked, program) = match self.scenario.ranks {

@@ -1,7 +1,14 @@
 //! The command line. Each subcommand is a file with an `Args` that has a `run`.
 
+mod calls;
 mod check;
+mod completions;
+mod example;
+mod merge;
+mod profiles;
 mod stacks;
+mod sweep;
+mod test;
 
 use clap::{Parser, Subcommand};
 
@@ -20,6 +27,13 @@ struct Cli {
 enum Command {
     Check(check::Args),
     Stacks(stacks::Args),
+    Test(test::Args),
+    Sweep(sweep::Args),
+    Merge(merge::Args),
+    Example(example::Args),
+    Calls(calls::Args),
+    Profiles(profiles::Args),
+    Completions(completions::Args),
 }
 
 /// Runs the command that the process's arguments name.
@@ -27,6 +41,13 @@ pub fn main() -> Status {
     let result = match Cli::parse().command {
         Command::Check(args) => args.run(),
         Command::Stacks(args) => args.run(),
+        Command::Test(args) => args.run(),
+        Command::Sweep(args) => args.run(),
+        Command::Merge(args) => args.run(),
+        Command::Example(args) => args.run(),
+        Command::Calls(args) => args.run(),
+        Command::Profiles(args) => args.run(),
+        Command::Completions(args) => args.run(),
     };
     result.unwrap_or_else(|error| {
         anstream::eprintln!("{}", render::error(&error));

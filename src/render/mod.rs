@@ -18,7 +18,7 @@ use crate::range::Checked;
 use crate::scenario::ScenarioError;
 
 /// The width that prose is wrapped to.
-const WIDTH: usize = 100;
+pub(crate) const WIDTH: usize = 100;
 /// How many reasons or notes are shown.
 const NOTES: usize = 5;
 
@@ -130,7 +130,7 @@ pub fn count(number: u64, noun: &str) -> String {
 }
 
 /// `text` on one line of bounded length, with nothing in it that a terminal would obey.
-fn tame(text: &str) -> String {
+pub fn tame(text: &str) -> String {
     const LONGEST: usize = 600;
     let visible = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
     let cut = text.chars().nth(LONGEST).map(|_| "...".to_string());

@@ -86,6 +86,11 @@ impl Scenario {
         Ok(Self { script, parameters })
     }
 
+    /// The script.
+    pub fn source(&self) -> &str {
+        &self.script.source
+    }
+
     /// The names that the script reads with `param`.
     pub fn parameters(&self) -> &BTreeSet<String> {
         &self.parameters
@@ -93,7 +98,7 @@ impl Scenario {
 
     /// Runs the script for every rank, on all cores, as far as each rank's first branch.
     pub fn instantiate(&self, settings: &Settings) -> Result<Instance, ScenarioError> {
-        self.require_known(&settings.parameters)?;
+        self.require_parameters(settings.parameters.keys())?;
         let size = match settings.ranks {
             Some(size) => size,
             None => self.own_ranks(settings)?,
@@ -110,8 +115,12 @@ impl Scenario {
         Ok(Instance { program, profile, faults, expected: header.expected })
     }
 
-    fn require_known(&self, values: &BTreeMap<String, String>) -> Result<(), ScenarioError> {
-        let Some(unknown) = values.keys().find(|key| !self.parameters.contains(*key)) else {
+    /// Refuses a name that is no parameter of the script.
+    pub fn require_parameters<'a>(
+        &self,
+        mut names: impl Iterator<Item = &'a String>,
+    ) -> Result<(), ScenarioError> {
+        let Some(unknown) = names.find(|key| !self.parameters.contains(*key)) else {
             return Ok(());
         };
         let known: Vec<_> = self.parameters.iter().map(String::as_str).collect();

@@ -21,6 +21,7 @@ macro_rules! words {
     ($( $(#[doc = $doc:literal])* $name:ident { $($body:tt)* } )*) => { $(
         $(#[doc = $doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+        #[derive(strum::EnumIter, strum::EnumMessage)]
         #[serde(rename_all = "kebab-case")]
         #[strum(serialize_all = "kebab-case")]
         pub enum $name { $($body)* }
@@ -71,7 +72,7 @@ words! {
 }
 
 /// The libraries and the file system that are modelled.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, documented::DocumentedFields)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
     /// HDF5's release.

@@ -1,0 +1,87 @@
+//! `rankcheck example`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use include_dir::{Dir, File, include_dir};
+use itertools::Itertools;
+use rankcheck_model::profile::suggestion;
+
+use crate::reference::columns;
+use crate::{Status, output};
+
+static SCENARIOS: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+
+/// List, print or write the scenarios that come with rankcheck
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rankcheck example starter > mine.rhai\n  \
+    rankcheck example --out examples")]
+pub struct Args {
+    /// The example to print
+    name: Option<String>,
+    /// Write it to this folder, or all of them if none is named
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+struct Example {
+    name: &'static str,
+    path: &'static Path,
+    text: &'static str,
+}
+
+impl Example {
+    /// The starter, then the field reports.
+    fn all() -> Vec<Self> {
+        let reports = SCENARIOS.get_dir("reports").into_iter().flat_map(Dir::files);
+        SCENARIOS.files().chain(reports).filter_map(Self::new).collect()
+    }
+
+    fn new(file: &'static File) -> Option<Self> {
+        let path = Path::new(file.path().file_name()?);
+        Some(Self {
+            name: path.to_str()?.strip_suffix(".rhai")?,
+            path,
+            text: file.contents_utf8()?,
+        })
+    }
+
+    /// The first sentence of its opening comment.
+    fn summary(&self) -> String {
+        let comment = self.text.lines().map_while(|line| line.strip_prefix("// ")).join(" ");
+        comment.split_inclusive(". ").next().unwrap_or_default().trim_end().into()
+    }
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        let mut examples = Example::all();
+        if let Some(name) = &self.name {
+            let name = name.strip_suffix(".rhai").unwrap_or(name);
+            let index =
+                examples.iter().position(|example| example.name == name).with_context(|| {
+                    let near = suggestion(name, examples.iter().map(|example| example.name));
+                    format!("no example is named `{name}`{near}")
+                })?;
+            examples = vec![examples.swap_remove(index)];
+        }
+        match (&self.out, self.name) {
+            (Some(folder), _) => write(folder, &examples)?,
+            (None, Some(_)) => output::print(examples[0].text.trim_end())?,
+            (None, None) => output::print(columns(examples.iter().map(|e| (e.name, e.summary()))))?,
+        }
+        Ok(Status::Clean)
+    }
+}
+
+/// An example that the user has changed is theirs, and stops the command before it writes.
+fn write(folder: &Path, examples: &[Example]) -> Result<()> {
+    for example in examples {
+        output::ensure_replaceable(&folder.join(example.path), |text| text == example.text)?;
+    }
+    examples.iter().try_for_each(|example| {
+        let path = folder.join(example.path);
+        output::write_atomically(&path, example.text)?;
+        output::print(path.display())
+    })
+}

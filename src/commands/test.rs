@@ -1,0 +1,60 @@
+//! `rankcheck test`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+
+use crate::options::ProfileOptions;
+use crate::range::RankRange;
+use crate::suite::scenarios::{Trial, TrialOptions, ensure_few};
+use crate::{Status, input};
+
+/// Check a folder of scenarios against the results that they expect
+///
+/// A scenario without `expect` must be clean. One with a parameter `fixed` is checked a second
+/// time with `fixed=true`, and must then be clean.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rankcheck test scenarios --junit junit.xml --sarif io.sarif")]
+pub struct Args {
+    /// Scenarios, and folders to search for `*.rhai`
+    #[arg(required = true)]
+    paths: Vec<PathBuf>,
+    /// Check each at these rank counts [default: the scenario's own]
+    #[arg(long, value_name = "N|A..B")]
+    ranks: Option<RankRange>,
+    #[command(flatten)]
+    profile: ProfileOptions,
+    #[command(flatten)]
+    options: TrialOptions,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        self.profile.apply(Default::default())?;
+        let mut files = Vec::new();
+        for path in &self.paths {
+            let found = input::files_below(path, |name| name.ends_with(".rhai"))?;
+            ensure!(!found.is_empty(), "{} holds no scenario (*.rhai)", path.display());
+            files.extend(found);
+        }
+        let load = |path: PathBuf| (path.clone(), input::scenario(&path));
+        let scenarios: Vec<_> = files.into_iter().unique().map(load).collect();
+        let counts = RankRange::each(self.ranks);
+        ensure_few([scenarios.len(), counts.len()])?;
+
+        let mut trials = Vec::new();
+        for ((scenario, (_, loaded)), &ranks) in
+            scenarios.iter().enumerate().cartesian_product(&counts)
+        {
+            let trial =
+                Trial { scenario, ranks, profile: self.profile.names.clone(), ..Trial::default() };
+            trials.push(trial.clone());
+            if loaded.as_ref().is_ok_and(|scenario| scenario.parameters().contains("fixed")) {
+                let parameters = vec![("fixed".into(), "true".into())];
+                trials.push(Trial { parameters, clean: true, ..trial });
+            }
+        }
+        self.options.run(&scenarios, &trials)
+    }
+}
