@@ -2,6 +2,7 @@
 
 pub mod mount;
 pub mod process;
+pub mod spmd;
 pub mod stack;
 
 pub use stack::Stack;
