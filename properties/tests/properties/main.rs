@@ -1,0 +1,3 @@
+//! The generators, the shrinker, and the reductions against the plain search.
+
+mod generate;
