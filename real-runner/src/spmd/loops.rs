@@ -9,8 +9,8 @@ use itertools::Itertools;
 use super::Line;
 use super::number::{COUNTERS, Sum};
 
-/// The most statements in the body of a loop.
-const LONGEST_BODY: usize = 48;
+/// For each pass, the most statements in a loop's body and its least count. Inner loops come first.
+const PASSES: [(usize, usize); 6] = [(1, 3), (4, 3), (16, 3), (48, 3), (48, 3), (48, 2)];
 
 /// A statement without its numbers.
 #[derive(PartialEq, Eq, Hash)]
@@ -58,19 +58,18 @@ impl<S: Eq + Hash> Forms<S> {
             depth: 0,
         };
         let statements = lines.into_iter().map(single).collect_vec();
-        COUNTERS.iter().fold(statements, |statements, _| self.fold_once(&statements))
+        PASSES.iter().fold(statements, |statements, &pass| self.fold_once(&statements, pass))
     }
 
-    fn fold_once(&mut self, mut rest: &[Folded]) -> Vec<Folded> {
+    fn fold_once(&mut self, mut rest: &[Folded], (longest, least): (usize, usize)) -> Vec<Folded> {
         let mut folded = Vec::new();
         while let Some(first) = rest.first() {
-            let periods = 1..=LONGEST_BODY.min(rest.len() / 2);
+            let periods = 1..=longest.min(rest.len() / 2);
             let candidates = periods.map(|period| (period, repeats(rest, period)));
-            let worthwhile = |&(period, count): &(usize, usize)| period * (count - 1) >= 2;
-            // A loop of two rounds fits any numbers, so a longer one wins even if it covers less.
-            let best = candidates
-                .filter(worthwhile)
-                .min_by_key(|&(period, count)| (count == 2, std::cmp::Reverse(period * count)));
+            let worthwhile =
+                |&(period, count): &(usize, usize)| count >= least && period * count > 2;
+            let best =
+                candidates.filter(worthwhile).rev().max_by_key(|(period, count)| period * count);
             let (period, count) = best.unwrap_or((1, 1));
             let (run, later) = rest.split_at(period * count);
             folded.push(if count == 1 { first.clone() } else { self.looped(run, period) });
