@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rankcheck_model::report::Counterexample;
 use rankcheck_model::{Budget, Profile, Program};
+use rankcheck_real_runner::recording::{Evidence, Recording};
 use serde::Deserialize;
 
 use crate::options::ScenarioOptions;
@@ -27,11 +28,21 @@ pub struct Input {
     pub faults: u32,
     /// The stored counterexample, if the source is one.
     pub counterexample: Option<Counterexample>,
+    /// What really happened, if the source is a recording.
+    pub evidence: Evidence,
 }
 
 impl From<Instance> for Input {
     fn from(Instance { program, profile, faults, .. }: Instance) -> Self {
-        Self { program, profile, faults, counterexample: None }
+        Self { program, profile, faults, ..Self::default() }
+    }
+}
+
+impl From<Recording> for Input {
+    fn from(recording: Recording) -> Self {
+        let translation = recording.translate();
+        let (profile, evidence) = (recording.profile(), recording.evidence(&translation));
+        Self { program: translation.program, profile, evidence, ..Self::default() }
     }
 }
 
@@ -126,8 +137,16 @@ struct Conditions {
 
 fn folder(path: &Path) -> Result<Input> {
     let files = [Stored::Counterexample, Stored::Program].map(|kind| kind.path_in(path));
+    if Recording::is_in(path) {
+        let mut input = Input::from(Recording::open(path)?);
+        if files[0].exists() {
+            input = Input { evidence: input.evidence, ..stored(&read_text(&files[0])?)? };
+        }
+        return Ok(input);
+    }
     let file = files.iter().find(|file| file.exists());
-    let file = file.context("the folder holds no counterexample.json and no program.json")?;
+    let file =
+        file.context("the folder holds no recording, counterexample.json or program.json")?;
     let input = stored(&read_text(file)?)?;
     let report = Stored::Report.path_in(path);
     if input.counterexample.is_some() || !report.exists() {
@@ -148,7 +167,8 @@ fn stored(json: &str) -> Result<Input> {
             let found: Counterexample = serde_json::from_str(json)?;
             found.profile.validate()?;
             let (program, profile) = (found.program.clone(), found.profile.clone());
-            Ok(Input { program, profile, faults: found.faults, counterexample: Some(found) })
+            let (faults, counterexample) = (found.faults, Some(found));
+            Ok(Input { program, profile, faults, counterexample, ..Input::default() })
         }
         Some(Stored::Report) => bail!("it is a report; name the folder that `--out` wrote"),
         None => bail!("it is neither a program nor a counterexample of rankcheck"),

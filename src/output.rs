@@ -93,12 +93,18 @@ pub fn ensure_savable(folder: &Path) -> Result<()> {
     })
 }
 
-/// Writes `report.json` to `folder`, with `counterexample.json` for a fault and else `program.json`.
-pub fn save(folder: &Path, checked: &Checked, program: &Program) -> Result<()> {
+/// Removes what an earlier [`save`] wrote.
+pub fn clear(folder: &Path) -> Result<()> {
     ensure_savable(folder)?;
     for path in Stored::ALL.map(|kind| kind.path_in(folder)).iter().filter(|path| path.exists()) {
         fs::remove_file(path).with_context(|| format!("cannot replace {}", path.display()))?;
     }
+    Ok(())
+}
+
+/// Writes `report.json` to `folder`, with `counterexample.json` for a fault and else `program.json`.
+pub fn save(folder: &Path, checked: &Checked, program: &Program) -> Result<()> {
+    clear(folder)?;
     match &checked.report.counterexample {
         Some(found) => write_json(&Stored::Counterexample.path_in(folder), found)?,
         None => write_json(&Stored::Program.path_in(folder), program)?,

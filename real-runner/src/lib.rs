@@ -8,6 +8,7 @@ mod objects;
 pub mod process;
 #[allow(dead_code)]
 pub mod rank_program;
+pub mod recording;
 #[allow(dead_code, reason = "the rank program uses the rest")]
 #[path = "../rank/src/script.rs"]
 mod script;

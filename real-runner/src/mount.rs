@@ -43,7 +43,7 @@ impl Mount {
         Ok(Self { layout: Layout::of(&folder), ..mount })
     }
 
-    fn in_table(table: &str, folder: &Path) -> Option<Self> {
+    pub(crate) fn in_table(table: &str, folder: &Path) -> Option<Self> {
         let rows = table.lines().filter_map(|line| {
             let (_, point, name, options) = line.split(' ').next_tuple()?;
             let point = PathBuf::from(point.replace("\\040", " "));

@@ -12,7 +12,7 @@ use crate::{Status, progress, range};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  rankcheck check set_size.rhai --ranks 2..64 --set fixed=true")]
 pub struct Args {
-    /// A scenario, a stored program or counterexample, or the folder of an earlier `--out`
+    /// A scenario, a recording, a stored program or counterexample, or the folder of an earlier `--out`
     file: PathBuf,
     #[command(flatten)]
     scenario: ScenarioOptions,
@@ -36,7 +36,9 @@ impl Args {
                 let input = source.input(&settings)?;
                 drop(spinner);
                 let checker = self.check.checker(input.profile, input.faults)?;
-                (progress::check(checker, &input.program)?.into(), input.program)
+                let mut report = progress::check(checker, &input.program)?;
+                input.evidence.add_to(&mut report, &input.program);
+                (report.into(), input.program)
             }
         };
         let status = self.report.deliver_checked(&checked, &program);

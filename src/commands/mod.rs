@@ -6,6 +6,9 @@ mod completions;
 mod example;
 mod merge;
 mod profiles;
+mod record;
+mod run;
+mod show;
 mod stacks;
 mod sweep;
 mod test;
@@ -26,6 +29,9 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Check(check::Args),
+    Run(run::Args),
+    Record(record::Args),
+    Show(show::Args),
     Stacks(stacks::Args),
     Test(test::Args),
     Sweep(sweep::Args),
@@ -40,6 +46,9 @@ enum Command {
 pub fn main() -> Status {
     let result = match Cli::parse().command {
         Command::Check(args) => args.run(),
+        Command::Run(args) => args.run(),
+        Command::Record(args) => args.run(),
+        Command::Show(args) => args.run(),
         Command::Stacks(args) => args.run(),
         Command::Test(args) => args.run(),
         Command::Sweep(args) => args.run(),

@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use catalog::{CATALOG, Package};
 pub use launch::Launcher;
+pub(crate) use probe::{launcher_release, release};
 pub use registry::{names, register, unregister};
 
 /// Variables of an environment.
@@ -95,21 +96,7 @@ impl Stack {
 
     /// `profile` with these libraries in place of its own. Its file system stays.
     pub fn adapt(&self, profile: &Profile) -> Profile {
-        let names: &[&str] = match (self.family, self.component.as_str()) {
-            (Family::Mpich, _) => &[],
-            (Family::IntelMpi, _) if self.mpi < Version(2021, 17, 0) => &["intel-2021.1"],
-            (Family::IntelMpi, _) => &["intel-2021.17"],
-            (Family::OpenMpi, "romio321") => &["openmpi-romio321"],
-            (Family::OpenMpi, "romio314") => &["openmpi", "mpiio=romio", "romio=3.1.4"],
-            (Family::OpenMpi, "romio341") => &["openmpi", "mpiio=romio", "romio=3.4.1"],
-            (Family::OpenMpi, _) => &["openmpi"],
-        };
-        let mut libraries = Profile::named(names).expect("the model has these profiles");
-        match (self.family, libraries.mpiio) {
-            (Family::Mpich, _) => libraries.romio = self.mpi,
-            (_, MpiIo::Ompio) => libraries.ompio = self.mpi,
-            _ => {}
-        }
+        let libraries = libraries(self.family, self.mpi, &self.component);
         let Profile {
             driver, filesystem, locks, stripe_size, stripe_count, ranks_per_node, ..
         } = *profile;
@@ -137,6 +124,26 @@ impl fmt::Display for Stack {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "HDF5 {}, {} {} ({})", self.hdf5, self.family, self.mpi, self.component)
     }
+}
+
+/// The profile that models release `mpi` of `family`, with this MPI-IO `component`.
+pub(crate) fn libraries(family: Family, mpi: Version, component: &str) -> Profile {
+    let names: &[&str] = match (family, component) {
+        (Family::Mpich, _) => &[],
+        (Family::IntelMpi, _) if mpi < Version(2021, 17, 0) => &["intel-2021.1"],
+        (Family::IntelMpi, _) => &["intel-2021.17"],
+        (Family::OpenMpi, "romio321") => &["openmpi-romio321"],
+        (Family::OpenMpi, "romio314") => &["openmpi", "mpiio=romio", "romio=3.1.4"],
+        (Family::OpenMpi, "romio341") => &["openmpi", "mpiio=romio", "romio=3.4.1"],
+        (Family::OpenMpi, _) => &["openmpi"],
+    };
+    let mut libraries = Profile::named(names).expect("the model has these profiles");
+    match (family, libraries.mpiio) {
+        (Family::Mpich, _) => libraries.romio = mpi,
+        (_, MpiIo::Ompio) => libraries.ompio = mpi,
+        _ => {}
+    }
+    libraries
 }
 
 fn command(program: impl AsRef<OsStr>, env: &Variables) -> Command {

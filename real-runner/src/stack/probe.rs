@@ -84,7 +84,7 @@ fn default_h5pcc(launcher: Option<Family>) -> Result<PathBuf> {
 }
 
 /// `None` for a launcher that belongs to no MPI library, such as Slurm's or PBS's.
-fn launcher_release(mpiexec: &Path, env: &Variables) -> Option<(Family, Version)> {
+pub(crate) fn launcher_release(mpiexec: &Path, env: &Variables) -> Option<(Family, Version)> {
     parse_banner(&output_of(command(mpiexec, env).arg("--version")).ok()?)
 }
 
@@ -101,7 +101,7 @@ fn parse_banner(banner: &str) -> Option<(Family, Version)> {
 }
 
 /// The first release number in `text`.
-fn release(text: &str) -> Option<Version> {
+pub(crate) fn release(text: &str) -> Option<Version> {
     let mut numbers = text.split(|c: char| !c.is_ascii_digit() && c != '.');
     numbers.find_map(|number| number.split('.').take(3).join(".").parse().ok())
 }

@@ -1,0 +1,185 @@
+//! HDF5's groups, datasets, attributes and links.
+
+use rankcheck_model::call::{Call, Datatype, Fill, Name, UNLIMITED, args};
+
+use super::hdf5::Identifier;
+use super::mpi::datatype;
+use super::selection::{dims, select};
+use super::{NOT_MODELLED, Outcome, Stop, Translator, communicates};
+use crate::recording::Fields;
+use crate::recording::format::Key;
+use crate::recording::log::Logged;
+
+/// Stands for a call's datatype and property lists. The default lists give 0.
+pub(super) fn properties(fields: Fields) -> u64 {
+    fields.ints(Key::Properties).fold(0, |all: u64, digest| all.rotate_left(17) ^ digest as u64)
+}
+
+fn dataset(fields: Fields) -> args::Dataset {
+    const COMPACT: i64 = 0;
+    args::Dataset {
+        dims: dims(fields, Key::Dims),
+        maxdims: dims(fields, Key::MaxDims).into_iter().map(|dim| dim.min(UNLIMITED)).collect(),
+        chunk: dims(fields, Key::Chunk),
+        datatype: datatype(fields.int(Key::Element), Datatype::Byte),
+        filter: fields.flag(Key::Filtered),
+        compact: fields.get(Key::Layout) == Some(COMPACT),
+        fill: [Fill::Default, Fill::Never, Fill::Value][fields.size(Key::Fill).min(2) as usize],
+        intermediate: fields.flag(Key::Intermediate),
+        digest: properties(fields),
+        ..args::Dataset::default()
+    }
+}
+
+fn joined(from: &Name, name: &str) -> Name {
+    match name {
+        "" | "." => from.clone(),
+        _ if name.starts_with('/') => name.into(),
+        _ => format!("{}/{name}", from.trim_end_matches('/')).into(),
+    }
+}
+
+impl Translator<'_, '_> {
+    fn part(&self, call: Logged, fields: Fields) -> Outcome<args::Transfer> {
+        let mut part = args::Transfer {
+            dataset: self.hdf5.handle(fields.int(Key::Id)),
+            convert: fields.flag(Key::Convert),
+            multi_chunk: call.entry.flag(Key::MultiChunk),
+            individual_io: call.entry.flag(Key::Individual),
+            digest: fields.get(Key::Digest).map(|digest| digest as u64),
+            ..args::Transfer::default()
+        };
+        match select(fields, &mut part) {
+            Some(()) => Ok(part),
+            None if call.succeeded() => Err(Stop("has a selection that is too large to record")),
+            None => Ok(args::Transfer { none: true, ..part }),
+        }
+    }
+
+    /// The name of the object that `call` opens by an index, an address or a reference.
+    fn found_name(&self, call: Logged, at: &Identifier) -> Option<Name> {
+        let (name, address) = (call.results().text(Key::Name), call.entry.get(Key::Value));
+        if !name.is_empty() {
+            return Some(name.into());
+        }
+        // In a file from before the job, any name will do.
+        let made_up =
+            || (!at.file.1).then(|| format!("/object at {}", address.unwrap_or(0)).into());
+        self.hdf5.references.get(&address?).cloned().or_else(made_up)
+    }
+
+    fn link(&self, call: Logged, at: &Identifier) -> args::Link {
+        let fields = call.entry;
+        let name = fields.texts(Key::Name).next().unwrap_or(".".into()).into();
+        // `H5L_SAME_LOC` is 0.
+        let to_loc = fields
+            .get(Key::ToId)
+            .filter(|&id| id != 0)
+            .map_or(at.handle, |id| self.hdf5.handle(id));
+        let (to, intermediate) = (fields.text(Key::To).into(), fields.flag(Key::Intermediate));
+        args::Link { loc: at.handle, name, to_loc, to, intermediate }
+    }
+
+    pub(super) fn on_object(&mut self, call: Logged, row: Option<Call>, at: Identifier) -> Outcome {
+        const SOFT: i64 = 1;
+        const VIRTUAL: i64 = 3;
+        let (fields, results, loc) = (call.entry, call.results(), at.handle);
+        let mut name: Name = fields.text(Key::Name).into();
+        if [fields, results].iter().any(|fields| fields.int(Key::Layout) == VIRTUAL) {
+            self.draft.note(call, "is on a virtual dataset, whose source files were not checked");
+        }
+        let mut row = match (call.family(), row) {
+            (_, Some(row)) => row,
+            ("H5Glink", _) if fields.int(Key::Flags) == SOFT => {
+                Call::H5Lcreate_soft(args::Link::default())
+            }
+            ("H5Glink", _) => Call::H5Lcreate_hard(args::Link::default()),
+            ("lookup", _) => {
+                self.hdf5.references.extend(
+                    results.get(Key::Value).map(|address| (address, joined(&at.path, &name))),
+                );
+                if !communicates(call) {
+                    return Ok(());
+                }
+                Call::H5Oget_info(args::Named::default())
+            }
+            _ => return Err(NOT_MODELLED),
+        };
+        if matches!(row, Call::H5Oopen(_) | Call::H5Aopen(_)) && !fields.has(Key::Name) {
+            match self.found_name(call, &at) {
+                Some(found) => name = found,
+                None if communicates(call) && call.succeeded() => {
+                    return Err(Stop("opens an object whose name is not known"));
+                }
+                None => return Ok(()),
+            }
+        }
+        let named = || args::Named {
+            loc,
+            name: name.clone(),
+            coll_metadata_read: fields.flag(Key::CollectiveReads),
+            intermediate: fields.flag(Key::Intermediate),
+            digest: properties(fields),
+            shape: results.has(Key::Layout).then(|| Box::new(dataset(results))),
+        };
+        let collective = fields.flag(Key::Collective);
+        match &mut row {
+            Call::Transfer(_, a) => *a = args::Transfer { collective, ..self.part(call, fields)? },
+            Call::Transfers(_, a) => {
+                let parts = fields.parts(Key::Id).into_iter().map(|part| self.part(call, part));
+                *a = args::Transfers { parts: parts.collect::<Outcome<_>>()?, collective };
+            }
+            Call::H5Dcreate(a) => *a = args::Dataset { loc, name: name.clone(), ..dataset(fields) },
+            Call::H5Dset_extent(a) => {
+                *a = args::Extent { dataset: loc, dims: dims(fields, Key::Dims) }
+            }
+            Call::H5Awrite(a) => {
+                *a = args::AttributeValue { attribute: loc, value: fields.int(Key::Digest) as u64 }
+            }
+            Call::H5Acreate(a)
+            | Call::H5Aopen(a)
+            | Call::H5Aexists(a)
+            | Call::H5Arename(a)
+            | Call::H5Adelete(a) => {
+                *a = args::Attribute {
+                    loc,
+                    name: name.clone(),
+                    to: fields.text(Key::To).into(),
+                    object: fields.text(Key::Object).into(),
+                    dims: dims(fields, Key::Dims),
+                    datatype: datatype(fields.int(Key::Element), Datatype::default()),
+                    digest: properties(fields),
+                };
+            }
+            Call::H5Lcreate_hard(a)
+            | Call::H5Lcreate_soft(a)
+            | Call::H5Lmove(a)
+            | Call::H5Ocopy(a) => *a = self.link(call, &at),
+            Call::H5Oset_comment(a) => {
+                let text = fields.text(Key::To);
+                *a = args::Named {
+                    digest: std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, &*text),
+                    ..named()
+                };
+            }
+            Call::H5Gcreate(a)
+            | Call::H5Gopen(a)
+            | Call::H5Dopen(a)
+            | Call::H5Oopen(a)
+            | Call::H5Topen(a)
+            | Call::H5Tcommit(a)
+            | Call::H5Ldelete(a)
+            | Call::H5Lexists(a)
+            | Call::H5Oget_info(a) => *a = named(),
+            _ => return Err(NOT_MODELLED),
+        }
+        let makes = row.spec().makes().is_some();
+        let handle = self.draft.push(call, row)?;
+        if makes {
+            let mut made = at;
+            (made.handle, made.path) = (handle, joined(&made.path, &name));
+            self.hdf5.add(call, Some(made));
+        }
+        Ok(())
+    }
+}
