@@ -1,8 +1,29 @@
 //! The entry point: check a program under a profile.
 
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rankcheck_model::engine::{Judge, Reduction, Run, Search};
 use rankcheck_model::program::InvalidProgram;
-use rankcheck_model::report::{Report, Verdict};
+use rankcheck_model::protocols::Protocols;
+use rankcheck_model::report::{Counterexample, Finding, Report, Verdict};
 use rankcheck_model::{Budget, Profile, Program, Progress};
+
+use crate::diagnosis;
+
+/// Something more that every run must satisfy.
+///
+/// It sees one run of each class of schedules that end alike, so it must not depend on the order
+/// of steps that do not conflict.
+pub trait Property: Send + Sync {
+    /// What is wrong with `run`; nothing if it is right. See [`finding`](crate::finding).
+    fn check(&self, run: &Run) -> Vec<Finding>;
+
+    /// Whether it reads [`Run::trace`], which costs time and memory.
+    fn needs_trace(&self) -> bool {
+        false
+    }
+}
 
 /// How to check.
 #[derive(Clone, Default)]
@@ -18,6 +39,10 @@ pub struct Checker {
     pub plain: bool,
     /// Is called a few times a second during a long search.
     pub progress: Option<Progress>,
+    /// The replaceable steps of the libraries.
+    pub protocols: Protocols,
+    /// What must hold beside the built-in properties.
+    pub properties: Vec<Arc<dyn Property>>,
 }
 
 impl Checker {
@@ -26,20 +51,66 @@ impl Checker {
         Self { profile, ..Self::default() }
     }
 
+    /// A checker that finds the fault of `counterexample` again in its program.
+    pub fn of(counterexample: &Counterexample) -> Self {
+        Self { faults: counterexample.faults, ..Self::new(counterexample.profile.clone()) }
+    }
+
+    /// The search that [`Checker::check`] runs.
+    pub fn search(&self, program: &Program) -> Result<Search, InvalidProgram> {
+        program.validate()?;
+        Ok(Search {
+            program: Arc::new(program.clone()),
+            profile: self.profile.clone(),
+            protocols: self.protocols.clone(),
+            faults: self.faults,
+            budget: self.budget,
+            reduction: if self.plain { Reduction::Plain } else { Reduction::Sound },
+            exhaustive: false,
+            trace: self.properties.iter().any(|property| property.needs_trace()),
+            progress: self.progress.clone(),
+        })
+    }
+
+    /// What [`Checker::check`] asks of each run.
+    pub fn judge(&self) -> Judge {
+        let properties = self.properties.clone();
+        Arc::new(move |run| {
+            diagnosis::diagnose(run, properties.iter().flat_map(|property| property.check(run)))
+        })
+    }
+
     /// Checks `program` on every schedule.
     pub fn check(&self, program: &Program) -> Result<Report, InvalidProgram> {
-        program.validate()?;
+        let searched = self.search(program)?.run(&self.judge());
+        let reasons = program.gaps.iter().cloned().chain(searched.gaps).unique().collect_vec();
+        let counterexample = searched.fault.map(|(run, findings)| Counterexample {
+            version: Counterexample::VERSION,
+            program: run.program(),
+            profile: self.profile.clone(),
+            faults: self.faults,
+            choices: run.choices,
+            findings,
+        });
+        let verdict = match &counterexample {
+            Some(_) => Verdict::Fault,
+            None if reasons.is_empty() => Verdict::Clean,
+            None => Verdict::Inconclusive,
+        };
         Ok(Report {
-            verdict: Verdict::Inconclusive,
+            verdict,
             ranks: program.size(),
-            states: 0,
-            findings: Vec::new(),
-            counts: None,
-            reasons: vec!["no search was run".into()],
+            states: searched.states,
+            findings: counterexample
+                .as_ref()
+                .map(|found| found.findings.clone())
+                .unwrap_or_default(),
+            counts: searched.counts.filter(|_| verdict == Verdict::Clean),
+            reasons,
             notes: program.notes.clone(),
             profile: self.profile.clone(),
             faults: self.faults,
-            counterexample: None,
+            counterexample,
         })
     }
 }

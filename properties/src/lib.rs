@@ -1,6 +1,10 @@
 //! What "correct" means, and how a fault is explained.
+//!
+//! [`Checker`] is the entry point. Its `protocols` replace steps of the modelled libraries, and its
+//! `properties` add to what counts as wrong.
 
 mod checker;
-pub mod generate;
+mod diagnosis;
 
-pub use checker::Checker;
+pub use checker::{Checker, Property};
+pub use diagnosis::{finding, site};

@@ -95,6 +95,9 @@ impl Defect {
             Self::RomioTagOverflow => &["mpiio=romio", "lustre", "tag_ub=524287"],
             Self::RomioDeferredStriping => &["mpiio=romio", "lustre", "stripe_count=2"],
             Self::RomioUnboundedSends => &["mpiio=romio", "lustre", "message_queue=4"],
+            Self::RomioCreateCommunicator => &["mpiio=romio", "collective_close=true"],
+            Self::Hdf5RankZeroReadsCollectively => &["hdf5=1.12.2"],
+            Self::Hdf5EmptyFillType => &["hdf5=1.10.5"],
             _ if self.name().starts_with("romio") => &["mpiio=romio"],
             _ => &[],
         }

@@ -85,6 +85,8 @@ pub struct Profile {
     pub ompio: Version,
     /// ROMIO's driver.
     pub driver: Driver,
+    /// Whether the driver's own close is collective. None of the three's is; that of DAOS is.
+    pub collective_close: bool,
     /// `MPI_TAG_UB`.
     pub tag_ub: i32,
     /// The largest message that is usually buffered, in bytes. It shapes symptoms, never verdicts.
@@ -115,6 +117,7 @@ impl Default for Profile {
             romio: Version(4, 3, 2),
             ompio: Version(4, 1, 4),
             driver: Driver::Ufs,
+            collective_close: false,
             tag_ub: (1 << 28) - 1,
             eager_limit: 4096,
             message_queue: 1 << 20,
@@ -184,8 +187,8 @@ impl Profile {
         };
         match slot {
             Value::Array(list) => list.extend(value.split(',').map(Value::from)),
-            Value::Number(_) => {
-                *slot = value.parse::<i64>().map_or_else(|_| value.into(), Value::from)
+            Value::Number(_) | Value::Bool(_) => {
+                *slot = value.parse().unwrap_or_else(|_| value.into())
             }
             _ => *slot = value.into(),
         }

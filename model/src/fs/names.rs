@@ -1,0 +1,122 @@
+//! System calls on paths.
+
+use super::{Descriptor, Errno, PendingCall};
+use crate::call::Name;
+use crate::engine::conflicts::{Resource, Touch};
+use crate::engine::marks::Point;
+use crate::engine::task::TaskId;
+use crate::engine::world::World;
+use crate::engine::{IoResult, Rank, digest};
+use crate::profile::FileSystem;
+use crate::report::SystemCallName;
+
+/// How a file is opened.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OpenFlags {
+    /// For writing too.
+    pub write: bool,
+    /// `O_CREAT`.
+    pub create: bool,
+    /// `O_EXCL`.
+    pub exclusive: bool,
+    /// This rank has just created the file, so it does not matter who else does.
+    pub again: bool,
+    /// The stripe size and count of a new file on Lustre, where they are not the folder's.
+    pub striping: (Option<u64>, Option<u32>),
+}
+
+impl World {
+    fn touch_name(&mut self, task: TaskId, point: Point, path: &Name, touch: Touch) {
+        self.touch(task, point, Resource::Name(digest(path)), 0..1, touch);
+    }
+}
+
+impl Rank {
+    /// `open`.
+    pub async fn open(&self, path: &Name, flags: OpenFlags) -> IoResult<Descriptor> {
+        let mut pending = PendingCall::new(SystemCallName::Open, path, None, 0, 0);
+        let point = self.system_call(&mut pending).await?;
+        let profile = self.profile();
+        let opened = self.effect(|world, task| {
+            let found = world.files.names.get(path).copied();
+            let sure_to_exist = found.is_some_and(|file| {
+                world.files[file].named.is_none_or(|named| world.view(task).follows(named))
+            });
+            // Two opens that both create a missing file commute, unless one insists on being first.
+            let touch = if (flags.create || flags.again) && !sure_to_exist {
+                Touch::Write((!flags.exclusive).then_some(0))
+            } else {
+                Touch::Read
+            };
+            world.touch_name(task, point, path, touch);
+            let file = match found {
+                Some(_) if flags.create && flags.exclusive => return Err(Errno::Exists),
+                Some(file) => file,
+                None if flags.create => {
+                    let striping = (
+                        flags.striping.0.unwrap_or(profile.stripe_size),
+                        flags.striping.1.unwrap_or(profile.stripe_count),
+                    );
+                    let named = world.stamp(task);
+                    world.files.create(path, striping, Some(named))
+                }
+                None => return Err(Errno::NoEntry),
+            };
+            Ok((file, world.files[file].striping))
+        });
+        let (file, striping) = opened.map_err(|errno| self.os_error(&pending.call, errno))?;
+        let several_nodes = profile.node(crate::RankId(self.setup.search.program.size() - 1)) > 0;
+        let caching = profile.filesystem == FileSystem::Nfs && several_nodes;
+        Ok(Descriptor::new(file, path.clone(), self.place(), flags.write, striping, caching))
+    }
+
+    /// `access`, or with `size` `stat`: the file's size if it exists.
+    pub(crate) async fn stat(&self, path: &Name, size: bool) -> IoResult<Option<u64>> {
+        let point =
+            self.system_call(&mut PendingCall::new(SystemCallName::Size, path, None, 0, 0)).await?;
+        Ok(self.effect(|world, task| {
+            world.touch_name(task, point, path, Touch::Read);
+            let file = world.files.names.get(path).copied()?;
+            Some(if size { world.size_of(task, point, file) } else { 0 })
+        }))
+    }
+
+    /// `unlink`.
+    pub async fn unlink(&self, path: &Name) -> IoResult<()> {
+        self.relink(SystemCallName::Unlink, path, None, Touch::Write(None)).await
+    }
+
+    /// `unlink` with the result ignored, so that several commute.
+    pub(crate) async fn discard(&self, path: &Name) {
+        let _ = self.relink(SystemCallName::Unlink, path, None, Touch::Write(Some(1))).await;
+    }
+
+    /// `rename`.
+    pub(crate) async fn rename(&self, path: &Name, to: &Name) -> IoResult<()> {
+        self.relink(SystemCallName::Rename, path, Some(to), Touch::Write(None)).await
+    }
+
+    async fn relink(
+        &self,
+        name: SystemCallName,
+        path: &Name,
+        to: Option<&Name>,
+        touch: Touch,
+    ) -> IoResult<()> {
+        let mut pending = PendingCall::new(name, path, None, 0, 0);
+        let point = self.system_call(&mut pending).await?;
+        let moved = self.effect(|world, task| {
+            [Some(path), to]
+                .into_iter()
+                .flatten()
+                .for_each(|path| world.touch_name(task, point, path, touch));
+            let file = world.files.names.remove(path)?;
+            if let Some(to) = to {
+                world.files.names.insert(to.clone(), file);
+                world.files[file].named = Some(world.stamp(task));
+            }
+            Some(())
+        });
+        moved.ok_or_else(|| self.os_error(&pending.call, Errno::NoEntry))
+    }
+}

@@ -1,0 +1,173 @@
+//! Flush and close (`H5Fint.c`, `H5ACmpio.c`). As in the library, a step that fails does not stop the later ones.
+
+use super::driver::{Driver, Mpio, Part};
+use super::file::{File, Settings};
+use super::metadata::Metadata;
+use super::old;
+use crate::call::{Direction, Strategy};
+use crate::engine::{IoResult, Rank, Value};
+use crate::fs::Extent;
+use crate::mpi::Comm;
+use crate::mpiio::FileType;
+use crate::profile::Version;
+
+/// One flush of the metadata cache on one rank.
+pub struct Flush<'a> {
+    driver: &'a mut Mpio,
+    settings: Settings,
+    /// Whether the ranks have met since their last raw write, so that no opening barrier is needed.
+    pub after_barrier: bool,
+}
+
+impl Flush<'_> {
+    /// The file's private communicator.
+    pub fn comm(&self) -> &Comm {
+        &self.driver.comm
+    }
+
+    /// `H5C_apply_candidate_list`: this rank's share of `entries`. The first ranks take one more.
+    pub fn share<'e>(&self, entries: &'e [Extent]) -> &'e [Extent] {
+        let share = share(self.comm(), entries.len() as u64);
+        &entries[share.start as usize..share.end as usize]
+    }
+
+    /// Writes each of `entries` with an independent call.
+    pub async fn write(&mut self, rank: &Rank, entries: &[Extent]) -> IoResult<()> {
+        for entry in entries.chunks(1) {
+            self.driver.independent(rank, Direction::Write, entry).await?;
+        }
+        Ok(())
+    }
+
+    /// `H5C__collective_write`: writes `entries` with one collective call, through a view.
+    pub async fn write_collectively(&mut self, rank: &Rank, entries: &[Extent]) -> IoResult<()> {
+        let _frame = rank.enter("H5C__collective_write");
+        let hints = old::metadata_view_hints(rank, self.driver, entries);
+        let mut part = Part { hints: &hints, ..Part::new(Direction::Write, entries) };
+        if entries.len() == 1 && rank.profile().hdf5 >= Version(1, 14, 0) {
+            part.file_type = FileType::Contiguous;
+        }
+        self.driver.collective(rank, part).await.map(drop)
+    }
+}
+
+/// This member's run of `count` things that are dealt out in rank order.
+pub(super) fn share(comm: &Comm, count: u64) -> std::ops::Range<u64> {
+    let (me, size) = (u64::from(comm.rank()), u64::from(comm.size()));
+    let start = |member: u64| member * (count / size) + member.min(count % size);
+    start(me)..start(me + 1)
+}
+
+/// `H5AC__flush_entries`. Each rank goes by its own `dirty` list.
+pub async fn flush_entries(rank: &Rank, mut flush: Flush<'_>, dirty: &[Extent]) -> IoResult<()> {
+    let comm = flush.comm().clone();
+    if flush.settings.strategy == Strategy::Process0 {
+        let _frame = rank.enter("H5AC__rsp__p0_only__flush");
+        if !flush.after_barrier {
+            rank.barrier(&comm).await;
+        }
+        if comm.rank() == 0 {
+            flush.write(rank, dirty).await?;
+        }
+        if rank.bcast(&comm, 0, Value::Int(dirty.len() as i64)).await.int() > 0 {
+            rank.bcast(&comm, 0, Value::None).await;
+        }
+    } else if !dirty.is_empty() {
+        let _frame = rank.enter("H5AC__rsp__dist_md_write__flush");
+        if !flush.after_barrier {
+            rank.barrier(&comm).await;
+        }
+        let mine = flush.share(dirty);
+        if flush.settings.collective_write {
+            flush.write_collectively(rank, mine).await?
+        } else {
+            flush.write(rank, mine).await?
+        }
+        rank.barrier(&comm).await;
+    }
+    Ok(())
+}
+
+impl File {
+    /// `H5AC_flush`.
+    async fn flush_cache(&mut self, rank: &Rank, after_barrier: bool) -> IoResult<()> {
+        let _frame = rank.enter("H5AC_flush");
+        let dirty = self.metadata.change(rank, "flush", Metadata::take_dirty);
+        // Whoever learns that a rank is past this flush learns it through the steps that follow.
+        if let Some(started) = self.unflushed.take() {
+            rank.finish_access(started, dirty.clone());
+        }
+        match &mut self.driver {
+            Driver::Mpio(driver) => {
+                rank.protocols()
+                    .metadata_flush
+                    .flush(rank, Flush { driver, settings: self.settings, after_barrier }, &dirty)
+                    .await
+            }
+            serial => serial.independent(rank, Direction::Write, &dirty).await.map(drop),
+        }
+    }
+
+    /// `H5FD__mpio_truncate`. Each rank compares the file's size with its own end of allocation.
+    async fn truncate(&mut self, rank: &Rank) -> IoResult<()> {
+        let eoa = self.metadata.space.eoa;
+        match &mut self.driver {
+            _ if eoa == self.last_eoa => {}
+            Driver::Mpio(driver) => {
+                let _frame = rank.enter("H5FD__mpio_truncate");
+                let resizes = if rank.profile().hdf5 >= Version(1, 10, 2) {
+                    driver.size(rank).await? != eoa
+                } else {
+                    eoa > self.last_eoa
+                };
+                if resizes {
+                    driver.resize(rank, eoa).await?;
+                }
+            }
+            Driver::Sec2(descriptor) => descriptor.truncate(rank, eoa).await?,
+        }
+        self.last_eoa = eoa;
+        Ok(())
+    }
+
+    /// `H5F__flush_phase2`. 1.8 truncates only as it closes.
+    async fn flush_phase2(&mut self, rank: &Rank) -> IoResult<()> {
+        let _frame = rank.enter("H5F__flush_phase2");
+        let first = self.flush_cache(rank, false).await;
+        if rank.profile().hdf5 < Version(1, 10, 0) {
+            return first;
+        }
+        let truncated = self.truncate(rank).await;
+        first
+            .and(truncated)
+            .and(self.flush_cache(rank, rank.profile().hdf5 >= Version(1, 10, 2)).await)
+    }
+
+    /// `H5F__flush`.
+    pub async fn flush(&mut self, rank: &Rank) -> IoResult<()> {
+        let flushed = self.flush_phase2(rank).await;
+        match &mut self.driver {
+            Driver::Mpio(driver) => flushed.and(driver.file.sync(rank).await),
+            Driver::Sec2(_) => flushed,
+        }
+    }
+
+    /// `H5F__dest`. It never syncs.
+    pub async fn close(&mut self, rank: &Rank) -> IoResult<()> {
+        let _frame = rank.enter("H5F__dest");
+        let mut result = Ok(());
+        if self.settings.writable {
+            result = self.flush_phase2(rank).await;
+            if rank.profile().hdf5 < Version(1, 10, 0) {
+                result =
+                    result.and(self.flush_cache(rank, false).await).and(self.truncate(rank).await);
+            } else {
+                self.metadata.change(rank, "close", Metadata::dirty_superblock);
+                self.note_unflushed(rank);
+                result =
+                    result.and(self.truncate(rank).await).and(self.flush_cache(rank, false).await);
+            }
+        }
+        result.and(self.driver.close(rank).await)
+    }
+}

@@ -1,0 +1,69 @@
+//! Steps that older releases took, where they are more than a line. See [`Defect`].
+
+use super::driver::{Mpio, Part};
+use super::file::File;
+use super::flush::share;
+use super::transfer::Piece;
+use crate::call::{Direction, Hints};
+use crate::engine::{IoResult, Rank, Value};
+use crate::fs::Extent;
+use crate::profile::Defect;
+
+/// A collective transfer left its view in place, for the next independent one to put back.
+pub async fn reset_stale_view(rank: &Rank, driver: &mut Mpio) -> IoResult<()> {
+    if std::mem::take(&mut driver.stale_view) {
+        Box::pin(driver.reset_view(rank)).await
+    } else {
+        Ok(())
+    }
+}
+
+/// Ranks with metadata to write passed the file's info object to the view, and the others none.
+pub fn metadata_view_hints(rank: &Rank, driver: &Mpio, entries: &[Extent]) -> Hints {
+    let passes_info = rank.has(Defect::Hdf5IdleRankInfo) && !entries.is_empty();
+    Hints(
+        passes_info
+            .then(|| ("cb_buffer_size".into(), driver.file.hints().cb_buffer_size.to_string()))
+            .into_iter()
+            .collect(),
+    )
+}
+
+/// Today each rank looks up its chunks by itself. Some of those look-ups were collective reads.
+pub async fn look_up_chunks(rank: &Rank, file: &mut File, piece: &Piece<'_>) {
+    let idle = piece.selected.chunks.is_empty();
+    file.reads_left_off |= rank.has(Defect::Hdf5ReadFlagLeftOff) && !idle;
+    // An idle rank asked for some chunk's address, to have one for its view.
+    let collective = (rank.has(Defect::Hdf5IdleChunkLookup) && idle)
+        || (rank.has(Defect::Hdf5CollectiveChunkLookup) && !idle)
+        // Rank 0 maps all chunks to their addresses before a multi-chunk transfer.
+        || (rank.has(Defect::Hdf5RankZeroReadsCollectively) && piece.options.multi_chunk && file.driver.leads());
+    if let Some(comm) = file
+        .driver
+        .comm()
+        .filter(|_| collective && file.settings.collective_read && file.metadata.cache.cold)
+    {
+        let (_look_up, _protect) = (rank.enter("H5D__chunk_lookup"), rank.enter("H5C_protect"));
+        rank.bcast(comm, 0, Value::None).await;
+    }
+}
+
+/// A sync point inside a collective transfer kept its transfer mode, so that each entry of a
+/// rank's share took a collective call. It has entries to write once 70% of the cache is dirty.
+pub async fn sync_point_in_transfer(rank: &Rank, file: &mut File) -> IoResult<()> {
+    let (cache, settings) = (&file.metadata.cache, file.settings);
+    let writes = cache.dirtied >= settings.threshold
+        && cache.dirty_size > settings.cache_size / 10 * 7
+        && !settings.collective_write;
+    let Some(driver) =
+        file.driver.mpio().filter(|_| writes && rank.has(Defect::Hdf5SyncPointInTransfer))
+    else {
+        return Ok(());
+    };
+    let _frame = rank.enter("H5AC__run_sync_point");
+    for _ in share(&driver.comm, cache.dirty.size() as u64) {
+        driver.collective(rank, Part::new(Direction::Write, &[])).await?;
+    }
+    rank.barrier(&driver.comm).await;
+    Ok(())
+}

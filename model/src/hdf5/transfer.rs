@@ -1,0 +1,243 @@
+//! `H5Dread` and `H5Dwrite` (`H5Dio.c`, `H5Dmpio.c`).
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::catalog::ObjectId;
+use super::driver::{Mpio, Part};
+use super::file::{Act, File};
+use super::selection::Selected;
+use super::storage::Storage;
+use super::{filtered, old};
+use crate::call::{Direction, Operator, args};
+use crate::engine::{IoResult, Level, Rank, Value, digest};
+use crate::fs::{Extent, clip, overlay, size_of};
+use crate::mpi::Gathered;
+use crate::mpiio::FileType;
+use crate::profile::{Defect, Version};
+
+/// One dataset's part in a transfer.
+pub(super) struct Piece<'a> {
+    pub object: ObjectId,
+    pub storage: Arc<Storage>,
+    pub selected: Selected,
+    pub options: &'a args::Transfer,
+}
+
+/// A rank's reasons against collective I/O, as `H5Pget_mpio_no_collective_cause` numbers them.
+const CONVERSION: i64 = 0x02;
+const COMPACT: i64 = 0x20;
+/// Not a reason: some rank does not read all of one contiguous dataset.
+const PARTIAL: i64 = 0x1000;
+
+fn has_selection_io(rank: &Rank) -> bool {
+    rank.profile().hdf5 >= Version(1, 14, 2)
+}
+
+fn reasons(rank: &Rank, direction: Direction, pieces: &[Piece]) -> i64 {
+    let of = |Piece { storage, selected, options, .. }: &Piece| {
+        let converts = options.convert
+            && (!has_selection_io(rank) || storage.filter || size_of(&selected.extents) > 1 << 20);
+        let whole = selected.all
+            && !storage.chunked
+            && storage.chunk_bytes() < 2 << 30
+            && pieces.len() == 1;
+        let shared_read =
+            whole && direction == Direction::Read && rank.profile().hdf5 >= Version(1, 10, 5);
+        [(converts, CONVERSION), (storage.compact, COMPACT), (!shared_read, PARTIAL)]
+            .iter()
+            .map(|&(holds, bit)| if holds { bit } else { 0 })
+            .sum::<i64>()
+    };
+    pieces.iter().map(of).fold(0, |all, reasons| all | reasons)
+}
+
+impl File {
+    /// `H5D__read` and `H5D__write`.
+    pub async fn transfer(
+        &mut self,
+        rank: &Rank,
+        name: &'static str,
+        direction: Direction,
+        pieces: &[Piece<'_>],
+        collective: bool,
+    ) -> IoResult<()> {
+        let _frame =
+            rank.enter(if direction == Direction::Write { "H5D__write" } else { "H5D__read" });
+        if direction == Direction::Write && !self.settings.writable {
+            return Err(rank
+                .error(format!("no write intent on `{}`", self.path))
+                .help("open the file read-write"));
+        }
+        let Some(comm) = self.driver.comm().filter(|_| collective).cloned() else {
+            return Box::pin(self.independent(rank, name, direction, pieces)).await;
+        };
+        // Nothing that the ranks exchange depends on which contiguous dataset each has.
+        let agreed = pieces.iter().map(|piece| {
+            (
+                (piece.storage.chunked || pieces.len() > 1).then_some(piece.object),
+                piece.options.multi_chunk,
+                piece.options.individual_io,
+            )
+        });
+        let _ = self.announce(
+            rank,
+            Act { name, object: ObjectId::Root, arguments: digest(agreed.collect_vec()) },
+        );
+        let reasons = {
+            let _frame = rank.enter("H5D__mpio_opt_possible");
+            rank.allreduce(&comm, Operator::Bor, reasons(rank, direction, pieces)).await
+        };
+        if reasons & !PARTIAL != 0 {
+            return Box::pin(self.independent(rank, name, direction, pieces)).await;
+        }
+        let (compressed, plain): (Vec<_>, Vec<_>) =
+            pieces.iter().partition(|piece| piece.storage.filter);
+        for piece in compressed {
+            Box::pin(filtered::transfer(rank, self, direction, piece)).await?;
+        }
+        let Some(first) = plain.first() else { return Ok(()) };
+        if first.storage.chunked {
+            Box::pin(old::look_up_chunks(rank, self, first)).await;
+        }
+        let driver = self.driver.mpio().expect("it has a communicator");
+        if reasons == 0 {
+            return Box::pin(read_and_broadcast(rank, driver, first)).await;
+        }
+        if first.storage.chunked && first.options.multi_chunk && !has_selection_io(rank) {
+            return Box::pin(multi_chunk(rank, driver, direction, first)).await;
+        }
+        let _frame = rank.enter(if first.storage.chunked {
+            "H5D__link_piece_collective_io"
+        } else {
+            "H5D__inter_collective_io"
+        });
+        if first.storage.chunked && !has_selection_io(rank) {
+            rank.allreduce(&comm, Operator::Sum, first.selected.chunks.len() as i64).await;
+        }
+        let joined = (plain.len() > 1).then(|| {
+            overlay(&plain.iter().flat_map(|piece| &piece.selected.extents).cloned().collect_vec())
+        });
+        let mut part = first.part(direction, joined.as_ref().unwrap_or(&first.selected.extents));
+        if plain.len() == 1
+            && !first.storage.chunked
+            && size_of(part.extents) == first.storage.chunk_bytes()
+        {
+            part.file_type = FileType::Contiguous;
+        }
+        if part.extents.is_empty() && rank.has(Defect::Hdf5EmptyTransferReturns) {
+            return Ok(());
+        }
+        driver.collective(rank, part).await.map(drop)
+    }
+
+    async fn independent(
+        &mut self,
+        rank: &Rank,
+        name: &'static str,
+        direction: Direction,
+        pieces: &[Piece<'_>],
+    ) -> IoResult<()> {
+        let writes = direction == Direction::Write;
+        for Piece { object, storage, selected, options } in pieces {
+            if storage.compact {
+                if writes {
+                    // The data is metadata, so all ranks must write the same.
+                    let places = selected.extents.iter().map(Extent::range).collect_vec();
+                    let act = Act {
+                        name,
+                        object: *object,
+                        arguments: digest((places, options.value, options.digest)),
+                    };
+                    self.modify(rank, act, (), |metadata| Ok(metadata.touch(*object, false)))
+                        .await?;
+                }
+                continue;
+            }
+            if let Some(driver) = self.driver.mpio().filter(|_| writes) {
+                if storage.filter
+                    && (driver.comm.size() > 1 || rank.profile().hdf5 < Version(1, 10, 2))
+                {
+                    let error =
+                        rank.error("can't perform independent write with filters in pipeline");
+                    return Err(error.help("write a compressed dataset with H5FD_MPIO_COLLECTIVE, and with no type conversion"));
+                }
+                if driver.needs_sync(rank) {
+                    let error = rank.error("can't perform independent write when MPI_File_sync is required by ROMIO driver");
+                    return Err(error.help("on NFS, write with H5FD_MPIO_COLLECTIVE"));
+                }
+            }
+            if storage.chunked
+                && rank.has(Defect::Hdf5IndependentEviction)
+                && !selected.chunks.is_empty()
+                && !self.metadata.cache.dirty.is_empty()
+            {
+                self.sync_point(rank).await;
+            }
+            self.driver.access(rank, Level::Dataset, direction, &selected.extents).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Piece<'_> {
+    pub fn part<'e>(&self, direction: Direction, extents: &'e [Extent]) -> Part<'e> {
+        Part {
+            individual: self.options.individual_io,
+            logged: true,
+            ..Part::new(direction, extents)
+        }
+    }
+
+    /// What it selects in the chunk at `address`.
+    pub fn within(&self, address: u64) -> Vec<Extent> {
+        clip(&self.selected.extents, address..address + self.storage.chunk_bytes()).collect()
+    }
+}
+
+/// Every rank reads all of a contiguous dataset: rank 0 reads it for them.
+async fn read_and_broadcast(rank: &Rank, driver: &mut Mpio, piece: &Piece<'_>) -> IoResult<()> {
+    let _frame = rank.enter("H5FD__mpio_read");
+    driver.reset_view(rank).await?;
+    let started = driver.start_access(rank, Direction::Read);
+    let found = if driver.comm.rank() == 0 {
+        driver.independent(rank, Direction::Read, &piece.selected.extents).await
+    } else {
+        Ok(Vec::new())
+    };
+    let found = driver.rank_0s(rank, found.map(Value::new)).await?;
+    rank.finish_access(started, found.items().into());
+    driver.reset_view(rank).await?;
+    rank.bcast(&driver.comm, 0, Value::None).await;
+    Ok(())
+}
+
+/// `H5D__multi_chunk_collective_io`: one transfer for every chunk of the dataset.
+async fn multi_chunk(
+    rank: &Rank,
+    driver: &mut Mpio,
+    direction: Direction,
+    piece: &Piece<'_>,
+) -> IoResult<()> {
+    let (_frame, comm) = (rank.enter("H5D__multi_chunk_collective_io"), driver.comm.clone());
+    // `H5D__obtain_mpio_mode`: a chunk is collective if over 60% of the ranks, and two at least, touch it.
+    let touched = rank.gather(&comm, "Gather", 0, Value::new(piece.selected.chunks.clone())).await;
+    let users =
+        Gathered::of(&touched).values().iter().flat_map(Value::items::<u64>).copied().counts();
+    let shared = users
+        .into_iter()
+        .filter(|&(_, users)| users > (comm.size() as usize * 60 / 100).max(1))
+        .map(|(chunk, _)| chunk);
+    let shared = rank.bcast(&comm, 0, Value::new(shared.sorted().collect_vec())).await;
+    for at in piece.storage.grid().iter().map(|&chunks| 0..chunks).multi_cartesian_product() {
+        let address = piece.storage.address(&at);
+        let (mine, collective) =
+            (piece.within(address), shared.items().binary_search(&address).is_ok());
+        let part = piece.part(direction, &mine);
+        driver
+            .collective(rank, Part { individual: part.individual || !collective, ..part })
+            .await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,202 @@
+//! The application's reads and writes: each kind of pointer, and each timing.
+
+use std::future::Future;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::api::OpenFile;
+use super::file::access_name;
+use super::{File, FileType, ompio, romio, too_many_pieces};
+use crate::call::{AccessForm, Amode, Direction, Handle, Pointer, Timing, args};
+use crate::engine::marks::Point;
+use crate::engine::task::Resumable;
+use crate::engine::{IoResult, Level, Place, Rank, Started, Value};
+use crate::fs::{Extent, Label, Purpose};
+use crate::mpi::Meeting;
+use crate::mpi::api::{self, Outcome};
+use crate::profile::{Driver, MpiIo};
+use crate::program::Reply;
+
+type Moved = IoResult<Vec<Extent>>;
+
+/// An access whose completion the program has yet to see.
+#[derive(Clone, Hash)]
+pub(super) struct Outstanding {
+    pub place: Place,
+    started: Started,
+    /// Of a write: its bytes.
+    written: Option<Arc<[Extent]>>,
+    /// `None` while a background task works on it.
+    result: Option<Moved>,
+}
+
+impl Outstanding {
+    /// `from_background` is the result, if the access has none yet.
+    pub fn complete(self, rank: &Rank, from_background: &Value) -> IoResult<()> {
+        let found = self
+            .result
+            .or_else(|| from_background.get::<Moved>().cloned())
+            .unwrap_or(Ok(Vec::new()))?;
+        rank.finish_access(self.started, self.written.unwrap_or_else(|| found.into()));
+        Ok(())
+    }
+}
+
+/// A nonblocking collective access. It advances beside the rank's other calls, as MPI's progress rule demands.
+#[derive(Clone, Hash)]
+struct Background {
+    file: File,
+    direction: Direction,
+    extents: Arc<[Extent]>,
+    meeting: Meeting,
+}
+
+impl Resumable for Background {
+    fn resume(&self, rank: Rc<Rank>) -> Pin<Box<dyn Future<Output = ()>>> {
+        let Self { mut file, direction, extents, meeting } = self.clone();
+        Box::pin(async move {
+            let _frame = rank.enter(access_name(direction));
+            let moved = match rank.profile().mpiio {
+                MpiIo::Romio => file.aggregate(&rank, direction, &extents).await,
+                MpiIo::Ompio => ompio::independent(&rank, &mut file, direction, &extents).await,
+            };
+            let moved: Moved = file.conclude(&rank, meeting, moved).await;
+            rank.finish_background(Value::new(moved)).await;
+        })
+    }
+}
+
+impl OpenFile {
+    /// The local checks. A rank that fails one returns at once, whoever waits for it.
+    fn check(&self, rank: &Rank, form: AccessForm, a: &args::Access) -> IoResult<()> {
+        self.file.check_direction(rank, form.direction)?;
+        let complaint = if a.offset < 0 {
+            "the offset is negative"
+        } else if !a.bytes.is_multiple_of(self.view.etype) {
+            "the data is not a whole number of elementary types"
+        } else if form.pointer != Pointer::Shared && self.file.mode.has(Amode::Sequential) {
+            "a sequential file allows only the shared pointer"
+        } else if form.timing == Timing::Split && self.split.is_some() {
+            "another split collective of this file is under way"
+        } else {
+            return Ok(());
+        };
+        Err(rank.error(complaint))
+    }
+
+    /// Where the access starts, in elementary types. Moves the pointer past it.
+    async fn start(&mut self, rank: &Rank, form: AccessForm, a: &args::Access) -> IoResult<u64> {
+        let count = a.bytes / self.view.etype;
+        match form.pointer {
+            Pointer::Explicit => Ok(a.offset as u64),
+            Pointer::Individual => {
+                self.position = self.position.saturating_add(count);
+                Ok(self.position - count)
+            }
+            Pointer::Shared if form.collective => match rank.profile().mpiio {
+                MpiIo::Romio => romio::ordered_position(rank, &mut self.file, count).await,
+                MpiIo::Ompio => ompio::ordered_position(rank, &mut self.file, count).await,
+            },
+            Pointer::Shared if count == 0 => Ok(0),
+            Pointer::Shared => {
+                let contiguous = self.view.file_type == FileType::Contiguous;
+                rank.effect(|world, task| {
+                    world[task].appending = true;
+                    if !contiguous {
+                        world.mark(Point::APPENDS);
+                    }
+                });
+                self.file.advance_shared(rank, count, Purpose::Claim).await
+            }
+        }
+    }
+
+    async fn extents(
+        &mut self,
+        rank: &Rank,
+        form: AccessForm,
+        a: &args::Access,
+    ) -> IoResult<Arc<[Extent]>> {
+        self.check(rank, form, a)?;
+        let position = Box::pin(self.start(rank, form, a)).await?;
+        let Some(mut extents) = self.view.place(position.saturating_mul(self.view.etype), a.bytes)
+        else {
+            return too_many_pieces(rank).await;
+        };
+        if form.direction == Direction::Write {
+            let label = Label::of_write(
+                rank.place(),
+                a.value,
+                a.digest.filter(|_| form.pointer != Pointer::Shared),
+                &extents,
+            );
+            extents.iter_mut().for_each(|extent| extent.label = label.clone());
+        }
+        Ok(extents.into())
+    }
+
+    pub async fn access(
+        &mut self,
+        rank: &Rank,
+        request: Handle,
+        form: AccessForm,
+        a: &args::Access,
+    ) -> IoResult<Outcome> {
+        let AccessForm { direction, pointer, timing, .. } = form;
+        let name = match (pointer, timing) {
+            (Pointer::Shared, _) => "an ordered access",
+            (_, Timing::Nonblocking) => "a nonblocking access",
+            _ => access_name(direction),
+        };
+        let meeting = form.collective.then(|| self.file.announce(rank, name, direction));
+        let extents = self.extents(rank, form, a).await?;
+        let level = if self.file.atomic { Level::Atomic } else { Level::MpiIo };
+        let started = rank.start_access(self.file.id, self.id(), level, direction);
+        let written =
+            (direction == Direction::Write && extents[0].length > 0).then(|| extents.clone());
+        let mut access = Outstanding { place: rank.place(), started, written, result: None };
+        let mut background = None;
+        match meeting {
+            None => access.result = Some(self.file.independent(rank, direction, &extents).await),
+            Some(meeting) if timing == Timing::Nonblocking => {
+                self.contexts += 1;
+                self.file.written |= direction == Direction::Write;
+                let mut file = self.file.clone();
+                file.comm.context = self.contexts;
+                // The nonblocking state machine is the generic one, on Lustre too.
+                file.driver = if file.driver == Driver::Lustre { Driver::Ufs } else { file.driver };
+                background = Some(rank.spawn(Background { file, direction, extents, meeting }));
+            }
+            Some(meeting) => {
+                let _frame = rank.enter(access_name(direction));
+                let moved = self.file.aggregate(rank, direction, &extents).await;
+                access.result = Some(self.file.conclude(rank, meeting, moved).await);
+            }
+        }
+        match timing {
+            Timing::Blocking => access.complete(rank, &Value::None)?,
+            Timing::Split => self.split = Some(((direction, pointer), access)),
+            Timing::Nonblocking => {
+                self.outstanding.insert_mut(request, access);
+                let request = background.unwrap_or_else(|| rank.finished_request());
+                return Ok(Outcome::Started(api::Started {
+                    request,
+                    room: None,
+                    file: Some(a.file),
+                }));
+            }
+        }
+        Ok(Outcome::Done(Reply::default()))
+    }
+
+    /// The `_end` of a split collective. The `_begin` has done all the work.
+    pub async fn end_split(&mut self, rank: &Rank, form: (Direction, Pointer)) -> IoResult<()> {
+        let (_, access) = self
+            .split
+            .take_if(|split| split.0 == form)
+            .ok_or_else(|| rank.error("no such split collective is under way"))?;
+        let meeting = self.file.announce(rank, "the end of a split access", ());
+        self.file.conclude(rank, meeting, access.complete(rank, &Value::None)).await
+    }
+}

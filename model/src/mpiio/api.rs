@@ -1,0 +1,246 @@
+//! The application's own MPI-IO calls, apart from reads and writes.
+
+use std::sync::Arc;
+
+use super::access::Outstanding;
+use super::view::View;
+use super::{File, Mode, Opening, romio};
+use crate::call::{Amode, Call, Direction, Handle, HandleKind, Pointer, Whence, args};
+use crate::engine::{IoResult, Map, OpenId, Place, Rank, Value};
+use crate::fs::Purpose;
+use crate::mpi::api::{Comms, Outcome};
+use crate::profile::MpiIo;
+use crate::program::{Reply, Step};
+use crate::report::Kind;
+
+/// A file that the application opened.
+#[derive(Clone, Hash)]
+pub(super) struct OpenFile {
+    pub file: File,
+    pub view: Arc<View>,
+    /// This rank's file pointer, in elementary types.
+    pub position: u64,
+    /// Nonblocking accesses, by their requests.
+    pub outstanding: Map<Handle, Outstanding>,
+    pub split: Option<((Direction, Pointer), Outstanding)>,
+    /// How many nonblocking collective accesses it has started.
+    pub contexts: u32,
+    opened: Place,
+}
+
+/// A rank's MPI files.
+#[derive(Clone, Default, Hash)]
+pub(crate) struct Files(Map<Handle, OpenFile>);
+
+impl OpenFile {
+    pub fn id(&self) -> OpenId {
+        OpenId(self.file.comm.id.0)
+    }
+
+    async fn open(rank: &Rank, comms: &Comms, a: &args::FileOpen) -> IoResult<Self> {
+        let opening = Opening {
+            path: &a.path,
+            mode: Mode::new(&a.mode),
+            hints: &a.hints,
+            invalid_info: a.invalid_info,
+        };
+        let mut file = File::open(rank, &comms.get(rank, a.comm)?, opening).await?;
+        let mut position = 0;
+        if file.mode.has(Amode::Append) {
+            position = file.descriptor(rank).await?.size(rank).await?;
+            if file.comm.rank() == file.aggregators()[0] {
+                file.set_shared(rank, position).await?;
+            }
+            rank.barrier(&file.comm).await;
+        }
+        let open = Self {
+            file,
+            view: Arc::default(),
+            position,
+            outstanding: Map::default(),
+            split: None,
+            contexts: 0,
+            opened: rank.place(),
+        };
+        rank.log_acquire(open.id());
+        Ok(open)
+    }
+
+    /// MPI 4.1, section 15.6.1: a file must be quiet when it is synced, resized, closed or given a view.
+    fn check_quiet(&self, rank: &Rank) {
+        if let Some(pending) =
+            self.outstanding.values().chain(self.split.as_ref().map(|split| &split.1)).next()
+        {
+            let error = rank
+                .error("a nonblocking or split access of this file has not completed")
+                .help("wait for the access first");
+            rank.fail(error.cause(pending.place, "started here"), true);
+        }
+    }
+
+    async fn seek_target(&mut self, rank: &Rank, a: &args::Seek, current: u64) -> IoResult<u64> {
+        let origin = match a.whence {
+            Whence::Set => 0,
+            Whence::Cur => current,
+            Whence::End => {
+                self.view.position_of(self.file.get_size(rank).await?).div_ceil(self.view.etype)
+            }
+        };
+        origin
+            .checked_add_signed(a.offset)
+            .ok_or_else(|| rank.error("the seek goes before the start of the view"))
+    }
+
+    async fn seek_shared(&mut self, rank: &Rank, a: &args::Seek) -> IoResult<()> {
+        let _frame = rank.enter("MPI_File_seek_shared");
+        let (meeting, comm) = (
+            self.file.announce(rank, "MPI_File_seek_shared", (a.offset, a.whence)),
+            self.file.comm.clone(),
+        );
+        let moved = async {
+            if rank.profile().mpiio == MpiIo::Romio {
+                romio::same_as_rank_0(rank, &comm, a.offset, "offset").await?;
+                romio::same_as_rank_0(rank, &comm, a.whence as i64, "whence").await?;
+            }
+            if comm.rank() == 0 {
+                let current = if a.whence == Whence::Cur {
+                    self.file.advance_shared(rank, 0, Purpose::Plain).await?
+                } else {
+                    0
+                };
+                let target = self.seek_target(rank, a, current).await?;
+                self.file.set_shared(rank, target).await?;
+            }
+            rank.barrier(&comm).await;
+            Ok(())
+        };
+        let moved = moved.await;
+        self.file.conclude(rank, meeting, moved).await
+    }
+
+    async fn set_view(&mut self, rank: &Rank, a: &args::View) -> IoResult<()> {
+        let mut view = View::new(rank, a)?;
+        if a.current {
+            rank.barrier(&self.file.comm).await;
+            let position = self.file.advance_shared(rank, 0, Purpose::Plain).await?;
+            view.disp = self
+                .view
+                .place(position.saturating_mul(self.view.etype), 0)
+                .map_or(0, |at| at[0].offset);
+            rank.barrier(&self.file.comm).await;
+        }
+        self.file.set_view(rank, view.file_type, view.etype, &a.hints).await?;
+        (self.view, self.position) = (Arc::new(view), 0);
+        Ok(())
+    }
+
+    async fn call(&mut self, rank: &Rank, call: &Call) -> IoResult<u64> {
+        if matches!(
+            call,
+            Call::MPI_File_close(_)
+                | Call::MPI_File_sync(_)
+                | Call::MPI_File_set_view(_)
+                | Call::MPI_File_set_size(_)
+                | Call::MPI_File_preallocate(_)
+        ) {
+            self.check_quiet(rank);
+        }
+        match call {
+            Call::MPI_File_close(_) => {
+                // Every library's close starts with a barrier, which programs rely on to see the data afterwards.
+                rank.log_release(self.id());
+                self.file.close(rank).await?;
+            }
+            Call::MPI_File_sync(_) => {
+                rank.log_acquire(self.id());
+                self.file.sync(rank).await?;
+                rank.log_release(self.id());
+            }
+            Call::MPI_File_set_size(a) => {
+                self.file.set_size(rank, a.size).await?;
+                rank.log_truncation(self.file.id, self.id(), a.size as u64);
+            }
+            Call::MPI_File_preallocate(a) => self.file.preallocate(rank, a.size).await?,
+            Call::MPI_File_get_size(_) => return self.file.get_size(rank).await,
+            Call::MPI_File_set_atomicity(a) => self.file.set_atomicity(rank, a.flag).await?,
+            Call::MPI_File_set_info(a) => self.file.set_info(rank, &a.hints).await?,
+            Call::MPI_File_set_view(a) => self.set_view(rank, a).await?,
+            Call::MPI_File_seek(a) => {
+                self.position = self.seek_target(rank, a, self.position).await?
+            }
+            Call::MPI_File_seek_shared(a) => self.seek_shared(rank, a).await?,
+            Call::MPI_File_get_position_shared(_) => {
+                return self.file.advance_shared(rank, 0, Purpose::Plain).await;
+            }
+            Call::SplitEnd(form, _) => self.end_split(rank, *form).await?,
+            _ => unreachable!("not a call on an open MPI file"),
+        }
+        Ok(0)
+    }
+}
+
+impl Files {
+    pub fn handles(&self) -> impl Iterator<Item = (Handle, HandleKind)> {
+        self.0.keys().map(|&handle| (handle, HandleKind::MpiFile))
+    }
+
+    pub async fn call(&mut self, rank: &Rank, step: &Step, comms: &Comms) -> IoResult<Outcome> {
+        let mut reply = Reply::default();
+        match &*step.call {
+            Call::MPI_File_open(a) => {
+                self.0.insert_mut(step.out, Box::pin(OpenFile::open(rank, comms, a)).await?)
+            }
+            Call::MPI_File_delete(a) => rank.unlink(&romio::resolve_prefix(&a.path).0).await?,
+            call => {
+                let mut handle = Handle::default();
+                crate::call::Handles::each_handle(call, &mut |only| handle = only);
+                let file = self.0.get_mut(&handle).ok_or_else(|| {
+                    rank.error("invalid file handle: it is closed, or another kind of handle")
+                })?;
+                if let Call::Access(form, a) = call {
+                    return file.access(rank, step.out, *form, a).await;
+                }
+                let result = Box::pin(file.call(rank, call)).await;
+                if let Call::MPI_File_close(_) = call {
+                    self.0.remove_mut(&handle);
+                }
+                reply.value = result? as i64;
+            }
+        }
+        Ok(Outcome::Done(reply))
+    }
+
+    /// The nonblocking access of `request` has completed with `result`.
+    pub fn complete(
+        &mut self,
+        rank: &Rank,
+        file: Handle,
+        request: Handle,
+        result: &Value,
+    ) -> IoResult<Reply> {
+        let Some(file) = self.0.get_mut(&file) else { return Ok(Reply::default()) };
+        let outstanding = file.outstanding.get(&request).cloned();
+        file.outstanding.remove_mut(&request);
+        outstanding
+            .map_or(Ok(()), |outstanding| outstanding.complete(rank, result))
+            .map(|()| Reply::default())
+    }
+
+    /// The rank finalizes. No library closes the files that it has left open.
+    pub fn abandon(&self, rank: &Rank) {
+        for open in self.0.values() {
+            rank.leave(&open.file.comm);
+            let error = rank
+                .error(format!("`{}` is still open at MPI_Finalize", open.file.path))
+                .kind(Kind::UnflushedFile);
+            if !open.file.mode.has(Amode::Rdonly) {
+                rank.fail(
+                    error
+                        .help("call MPI_File_close on every rank that opened the file")
+                        .cause(open.opened, "opened here"),
+                    true,
+                );
+            }
+        }
+    }
+}

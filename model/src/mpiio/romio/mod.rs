@@ -1,0 +1,23 @@
+//! ROMIO, as of MPICH 4.3. Each function names the C function that it stands for.
+//!
+//! Start at [`exchange_and_write`] for two-phase I/O. The steps that older releases took are in `old`.
+
+mod control;
+mod domains;
+mod independent;
+mod lustre;
+mod old;
+mod open;
+mod two_phase;
+
+pub(super) use control::{
+    get_size, ordered_position, preallocate, result_of, rewrite_and_extend, same_as_rank_0,
+    set_info, set_size, set_view, sync,
+};
+pub use domains::Plan;
+pub(super) use domains::{FileDomains, by_key};
+pub(super) use independent::independent;
+pub use independent::{read_contig, set_lock, write_contig};
+pub(super) use open::{close, immediate_open, open, resolve_prefix};
+pub use two_phase::{exchange_and_write, share_result};
+pub(super) use two_phase::{read_all, write_all};

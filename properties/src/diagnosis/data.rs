@@ -1,0 +1,277 @@
+//! Consistency and content: data races, and bytes that are not what the program wrote.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use rankcheck_model::call::Layer;
+use rankcheck_model::engine::{Access, Cells, Level, Place, Run};
+use rankcheck_model::fs::{Extent, FileId, Label};
+use rankcheck_model::profile::{FileSystem, Locks};
+use rankcheck_model::report::{Finding, Kind, Owner, RankState};
+
+use super::MOST_FINDINGS;
+use super::races::{AccessId, Flaw, Sweep};
+use super::sites::{finding, name, site, source};
+
+pub(super) fn check(run: &Run) -> Vec<Finding> {
+    let (accesses, truncations) = (&run.history.accesses, &run.history.truncations);
+    // A call that failed or never returned may have written any part of its bytes.
+    let wrote_in_part = |place| {
+        run.step(place).is_none_or(|step| {
+            step.call.spec().makes().is_none()
+                && !matches!(step.call.name(), "fcntl" | "flock" | "unlink" | "MPI_File_delete")
+        })
+    };
+    let complete = run.last_ends().iter().all(|end| end.state == RankState::Finished)
+        && !run
+            .failures
+            .iter()
+            .any(|failure| run.has_injected_fault() || wrote_in_part(failure.place));
+    let mut cuts = truncations.iter().into_group_map_by(|(_, truncation)| truncation.file);
+    let by_file =
+        (0..).zip(accesses).into_group_map_by(|(_, access): &(AccessId, _)| access.file());
+    let mut findings = Vec::new();
+    for (file, accesses) in by_file.into_iter().sorted_by_key(|(_, accesses)| accesses[0].0) {
+        if !accesses.iter().any(|(_, access)| access.writes()) {
+            continue;
+        }
+        let cuts = cuts.remove(&file).unwrap_or_default();
+        let ranges =
+            accesses.iter().flat_map(|(_, access)| access.extents.iter().map(Extent::range));
+        let cells = Cells::new(
+            ranges.chain(cuts.iter().map(|(_, truncation)| truncation.size..truncation.size)),
+        );
+        let mut sweep = Sweep::new(
+            &run.history.accesses,
+            cells,
+            cuts.iter().any(|(after, _)| *after > accesses[0].0 as usize),
+        );
+        let mut cuts = cuts.into_iter().peekable();
+        for &(id, _) in &accesses {
+            cuts.peeking_take_while(|(after, _)| *after <= id as usize)
+                .for_each(|(_, truncation)| sweep.truncate(truncation));
+            sweep.access(id);
+        }
+        cuts.for_each(|(_, truncation)| sweep.truncate(truncation));
+        let content = complete.then(|| run.content(file, 0..u64::MAX));
+        let flaws = sweep.finish(content.as_deref());
+        let garbage = content
+            .iter()
+            .flatten()
+            .find(|extent| extent.label == Label::Garbage)
+            .filter(|_| flaws.is_empty());
+        findings.extend(garbage.map(|extent| explain_garbage(run, file, extent, &accesses)));
+        let distinct =
+            flaws.iter().unique_by(|(flaw, _)| culprits(run, flaw).map(|place| source(run, place)));
+        findings.extend(
+            distinct.take(MOST_FINDINGS).map(|(flaw, bytes)| explain(run, file, flaw, bytes)),
+        );
+    }
+    findings
+}
+
+fn access(run: &Run, id: AccessId) -> &Access {
+    &run.history.accesses[id as usize]
+}
+
+/// The call that meets the trouble, and the other one.
+fn culprits(run: &Run, flaw: &Flaw) -> [Place; 2] {
+    let place = |id| access(run, id).place();
+    match *flaw {
+        Flaw::Race(earlier, later)
+        | Flaw::Torn(earlier, later)
+        | Flaw::Stale { write: earlier, read: later, .. } => [place(later), place(earlier)],
+        Flaw::Truncated(write, truncation) => [truncation.place, place(write)],
+        Flaw::Lost { write, .. } => [place(write); 2],
+    }
+}
+
+fn located(run: &Run, file: FileId, bytes: &Range<u64>) -> String {
+    format!("bytes {}+{} of `{}`", bytes.start, bytes.end - bytes.start, run.path(file))
+}
+
+fn describe(run: &Run, label: &Label) -> String {
+    match label {
+        &Label::HOLE => "zeros".into(),
+        Label::Written(place) => format!("what {} wrote in {}", place.rank, name(run, *place)),
+        Label::Existing { .. } => "what the file held before".into(),
+        Label::Garbage => "whatever a buffer held".into(),
+        _ => "other data".into(),
+    }
+}
+
+/// Whose fault it is if a program that keeps the rules gets wrong data, and the way round it.
+fn blame(run: &Run, level: Level) -> (Owner, &'static str) {
+    match (run.profile().locks, run.profile().filesystem, level) {
+        (Locks::NodeLocal, ..) => (
+            Owner::FileSystem,
+            "locks do not reach across nodes here: mount with `flock`, or set the hint romio_ds_write=disable and use no shared pointer",
+        ),
+        (_, FileSystem::Nfs, Level::Posix) => (
+            Owner::FileSystem,
+            "NFS clients cache: close or fsync after writing, and open or lock before reading",
+        ),
+        (.., Level::Metadata) => (
+            Owner::Hdf5,
+            "the program keeps the rules: try another release, or other metadata settings",
+        ),
+        _ => (
+            Owner::MpiLibrary,
+            "the program keeps the rules: try another release or component, or the hints romio_ds_write=disable and romio_cb_write=disable",
+        ),
+    }
+}
+
+fn explain_garbage(
+    run: &Run,
+    file: FileId,
+    garbage: &Extent,
+    accesses: &[(AccessId, &Access)],
+) -> Finding {
+    let distance = |access: &Access| {
+        access.extents.iter().map(|extent| extent.end().abs_diff(garbage.offset)).min()
+    };
+    let nearest = accesses
+        .iter()
+        .map(|(_, access)| *access)
+        .filter(|access| access.writes())
+        .min_by_key(|access| distance(access))
+        .expect("the file is written");
+    let ((owner, help), title) = (
+        blame(run, nearest.level()),
+        format!(
+            "{} end as whatever a buffer held; the program wrote none of them",
+            located(run, file, &garbage.range())
+        ),
+    );
+    finding(
+        Kind::WrongData,
+        owner,
+        title,
+        vec![site(run, &[nearest.place()], "writes next to them")],
+        help,
+    )
+}
+
+fn explain(run: &Run, file: FileId, flaw: &Flaw, bytes: &Range<u64>) -> Finding {
+    let (bytes, [second, first]) = (located(run, file, bytes), culprits(run, flaw));
+    let verb = |id| if access(run, id).writes() { "writes" } else { "reads" };
+    let sites =
+        |labels: [&str; 2]| vec![site(run, &[second], labels[0]), site(run, &[first], labels[1])];
+    let wrong = |id, title: String, sites| {
+        let (owner, help) = blame(run, access(run, id).level());
+        finding(Kind::WrongData, owner, title, sites, help)
+    };
+    match *flaw {
+        Flaw::Race(a, b)
+            if access(run, a).appended()
+                && access(run, b).appended()
+                && access(run, a).open() == access(run, b).open()
+                && access(run, a).writes()
+                && run.profile().locks == Locks::NodeLocal =>
+        {
+            wrong(
+                a,
+                format!(
+                    "{} and {} get one place from the shared pointer: {bytes}",
+                    first.rank, second.rank
+                ),
+                sites(["appends here"; 2]),
+            )
+        }
+        Flaw::Race(a, b)
+            if [a, b].iter().any(|&id| {
+                access(run, id).level() == Level::Metadata && !access(run, id).writes()
+            }) =>
+        {
+            let (opens, changes) =
+                if access(run, a).writes() { (second, first) } else { (first, second) };
+            let title = format!(
+                "{} can open `{}` before {} has flushed it",
+                opens.rank,
+                run.path(file),
+                changes.rank
+            );
+            let sites = vec![
+                site(run, &[opens], "opens it here"),
+                site(run, &[changes], "changes it here"),
+            ];
+            finding(
+                Kind::UnflushedFile,
+                Owner::Application,
+                title,
+                sites,
+                "close the file where it is written, then pass a barrier, then open it",
+            )
+        }
+        Flaw::Race(a, b) => {
+            let own_mpiio = [first, second].iter().any(|&place| {
+                run.step(place).is_some_and(|step| step.call.spec().layer == Layer::MpiIo)
+            });
+            let help = match () {
+                _ if first.rank == second.rank => {
+                    "wait for the nonblocking access before the next one to the same bytes"
+                }
+                _ if own_mpiio && access(run, a).writes() => {
+                    "keep the ranges apart, or put MPI_File_sync, MPI_Barrier, MPI_File_sync between the two, or use atomic mode"
+                }
+                _ => "keep the ranges apart, or put a barrier between the two",
+            };
+            let ordered = if access(run, a).happens_before(access(run, b)) {
+                "with no sync on both sides of their order"
+            } else {
+                "with no order between them"
+            };
+            let title = format!(
+                "{} {} and {} {} {bytes}, {ordered}",
+                first.rank,
+                verb(a),
+                second.rank,
+                verb(b)
+            );
+            finding(
+                Kind::DataRace,
+                Owner::Application,
+                title,
+                sites([&format!("{} here", verb(b)), &format!("{} here", verb(a))]),
+                help,
+            )
+        }
+        Flaw::Truncated(..) => {
+            let title = format!(
+                "{} can cut off {bytes} after {} has written them",
+                second.rank, first.rank
+            );
+            finding(
+                Kind::DataRace,
+                Owner::Application,
+                title,
+                sites(["truncates here", "writes here"]),
+                "let one rank truncate, and put a barrier before the first write",
+            )
+        }
+        Flaw::Stale { write, ref found, .. } => wrong(
+            write,
+            format!(
+                "{} reads {} in {bytes}, not what {} wrote",
+                second.rank,
+                describe(run, found),
+                first.rank
+            ),
+            sites(["reads here", "wrote here"]),
+        ),
+        Flaw::Lost { write, ref found } => wrong(
+            write,
+            format!("{bytes} end as {}, not as {} wrote them", describe(run, found), first.rank),
+            vec![site(run, &[first], "this data is lost")],
+        ),
+        Flaw::Torn(a, _) => wrong(
+            a,
+            format!(
+                "atomic mode does not keep {} and {} apart in {bytes}",
+                first.rank, second.rank
+            ),
+            sites(["overlaps here"; 2]),
+        ),
+    }
+}

@@ -1,0 +1,225 @@
+//! Collective calls that do not match, and which side is the likelier culprit.
+
+use std::hash::{DefaultHasher, Hasher};
+
+use itertools::Itertools;
+use rankcheck_model::engine::{Divergence, Place, Post, Run, Tier};
+use rankcheck_model::program::{OnError, Step};
+use rankcheck_model::report::{Finding, Kind, Owner};
+
+use super::sites::{MOST_SITES, by_line, finding, group, name, phrase, ranks, site, source};
+
+/// The divergences that are faults. Where the application's calls differ, the libraries' must too.
+pub(super) fn relevant(run: &Run) -> Vec<Divergence> {
+    let of_application = |divergence: &&Divergence| {
+        divergence.posts.iter().any(|post| post.tier == Tier::Application)
+    };
+    // A program may try arguments that it knows a library to refuse.
+    let tried = |divergence: &&Divergence| {
+        let expected = |post: &Post| {
+            run.step(post.place).is_some_and(|step| step.on_error == OnError::Expected)
+        };
+        let refused = |post: &Post| run.failures.iter().any(|failure| failure.place == post.place);
+        !divergence.is_of_calls()
+            && divergence.posts.iter().all(expected)
+            && divergence.posts.iter().any(refused)
+    };
+    let (application, libraries): (Vec<_>, Vec<_>) =
+        run.divergences.iter().filter(|divergence| !tried(divergence)).partition(of_application);
+    // A rank that meets an I/O error and gets out to end the job has done no harm on its way.
+    let ended_by_fault = run.has_injected_fault() && super::is_aborted(run.last_ends());
+    (if application.is_empty() && !ended_by_fault { libraries } else { application })
+        .into_iter()
+        .cloned()
+        .collect()
+}
+
+fn signature(step: &Step) -> (&'static str, u64) {
+    let mut hasher = DefaultHasher::new();
+    step.call.hash_agreed(&mut hasher);
+    (step.call.name(), hasher.finish())
+}
+
+/// Whether the rank at `place` goes on to the call that `other` makes now.
+fn comes_later(run: &Run, place: Place, other: Place) -> bool {
+    const LOOK_AHEAD: u32 = 10_000;
+    let Some(wanted) = run.step(other) else { return true };
+    let later =
+        (1..LOOK_AHEAD).map_while(|ahead| run.step(Place { step: place.step + ahead, ..place }));
+    wanted.call.name() == "MPI_Finalize"
+        || later
+            .filter(|step| step.call.name() == wanted.call.name())
+            .any(|step| signature(step) == signature(wanted))
+}
+
+/// The arguments in which two calls differ, as each has them.
+fn differences(run: &Run, places: [Place; 2]) -> Vec<String> {
+    let [Some(a), Some(b)] = places.map(|place| run.step(place)) else { return Vec::new() };
+    let given = [a, b].map(|step| step.call.arguments());
+    let differing = a
+        .call
+        .spec()
+        .parameters
+        .iter()
+        .filter(|parameter| given[0].get(parameter.name) != given[1].get(parameter.name))
+        .collect_vec();
+    let agreed = differing.iter().any(|parameter| parameter.agree);
+    let shown = |side: usize, name: &str| {
+        given[side].get(name).map_or_else(
+            || "the default".into(),
+            |value| value.to_string().chars().take(80).collect::<String>(),
+        )
+    };
+    let describe = |name| match name {
+        "digest" => format!(
+            "{} and {} differ in a type, a property or the data",
+            places[0].rank, places[1].rank
+        ),
+        _ => format!(
+            "`{name}` is {} on {} and {} on {}",
+            shown(0, name),
+            places[0].rank,
+            shown(1, name),
+            places[1].rank
+        ),
+    };
+    let notes = differing
+        .iter()
+        .filter(|parameter| parameter.agree || !agreed)
+        .map(|parameter| describe(parameter.name))
+        .collect_vec();
+    if notes.is_empty() {
+        vec![format!("{} and {} name different objects", places[0].rank, places[1].rank)]
+    } else {
+        notes
+    }
+}
+
+fn places(posts: &[&Post]) -> Vec<Place> {
+    posts.iter().map(|post| post.place).collect()
+}
+
+pub(super) fn explain(run: &Run, divergence: &Divergence) -> Finding {
+    let of_calls = divergence.is_of_calls();
+    let mut sides =
+        group(&divergence.posts, |post| (post.name, if of_calls { 0 } else { post.arguments }));
+    sides.sort_by_key(Vec::len);
+    let majority = sides.len() - 1;
+    if divergence.posts.iter().all(|post| post.tier != Tier::Application) {
+        return inside_library(run, &sides[0], &sides[majority]);
+    }
+    let (few, many) = (sides[0][0].place, sides[majority][0].place);
+    let (few_extra, many_extra) = (comes_later(run, few, many), comes_later(run, many, few));
+    if many_extra && !few_extra {
+        sides.swap(0, majority);
+    }
+    let (guilty, others) =
+        (places(&sides[0]), sides[1..].iter().flat_map(|side| places(side)).collect_vec());
+    let (call, other) = (name(run, guilty[0]), sides[majority][0].place);
+    let same_line = source(run, guilty[0]) == source(run, other);
+
+    if !of_calls && (same_line || few_extra == many_extra) {
+        let sites = by_line(run, guilty.iter().chain(&others).copied(), "the arguments differ");
+        let title = format!("ranks call {call} with arguments that must agree and do not");
+        let help = "give every rank the same values: work them out on one rank and broadcast them, or reduce them first";
+        return Finding {
+            notes: differences(run, [guilty[0], other]),
+            ..finding(Kind::ArgumentMismatch, Owner::Application, title, sites, help)
+        };
+    }
+    let (callers, rest) = (ranks(&guilty), ranks(&others));
+    let mut sites = by_line(run, guilty.iter().copied(), "this call is collective");
+    sites.extend(by_line(run, others, "the next collective call here"));
+    sites.truncate(MOST_SITES);
+    let (title, help) = if few_extra && many_extra && !same_line {
+        (
+            format!(
+                "{} {call} where {} {}",
+                phrase(&callers, "calls", "call"),
+                phrase(&rest, "calls", "call"),
+                name(run, other)
+            ),
+            "make the collective calls in the same order on every rank".into(),
+        )
+    } else {
+        (
+            format!(
+                "{} {call}, but {} not",
+                phrase(&callers, "calls", "call"),
+                phrase(&rest, "does", "do")
+            ),
+            advice(run, guilty[0]),
+        )
+    };
+    finding(Kind::CollectiveMismatch, Owner::Application, title, sites, help)
+}
+
+fn advice(run: &Run, place: Place) -> String {
+    use rankcheck_model::call::{Call, Layer};
+    let how = match run.step(place).map(|step| &*step.call) {
+        Some(Call::Transfer(_, a)) if a.collective => {
+            "; a rank with no data takes part with H5Sselect_none"
+        }
+        Some(Call::Access(..)) => "; a rank with no data passes a count of 0",
+        Some(
+            Call::H5Dopen(_)
+            | Call::H5Gopen(_)
+            | Call::H5Oopen(_)
+            | Call::H5Aopen(_)
+            | Call::H5Aread(_)
+            | Call::H5Oget_info(_)
+            | Call::H5Lexists(_)
+            | Call::H5Aexists(_),
+        ) => ", or switch collective metadata reads off",
+        Some(call) if call.spec().layer == Layer::Hdf5 => {
+            ", with the same arguments; only raw data may be written by some ranks alone"
+        }
+        _ => "",
+    };
+    format!("call {} on every rank of the communicator{how}", name(run, place))
+}
+
+/// The application's calls match, and the library's own do not.
+fn inside_library(run: &Run, few: &[&Post], many: &[&Post]) -> Finding {
+    let (owner, library) = if few[0].tier == Tier::Hdf5 {
+        (Owner::Hdf5, "HDF5")
+    } else {
+        (Owner::MpiLibrary, "MPI-IO")
+    };
+    let operation = |post: &Post| {
+        format!("{}{}", if post.name.starts_with("MPI_") { "" } else { "MPI_" }, post.name)
+    };
+    let enters = |side: &[&Post]| {
+        format!("{} {}", phrase(&ranks(&places(side)), "enters", "enter"), operation(side[0]))
+    };
+    let sites = [few, many].map(|side| {
+        site(run, &places(side), format!("{} in {}", operation(side[0]), side[0].function))
+    });
+    let (kind, title) = if few[0].name == many[0].name {
+        (
+            Kind::ArgumentMismatch,
+            format!(
+                "{library} calls {} with arguments that differ between ranks, inside {}",
+                operation(few[0]),
+                name(run, few[0].place)
+            ),
+        )
+    } else {
+        (
+            Kind::CollectiveMismatch,
+            format!(
+                "{library} parts the ranks inside {}: {} where {}",
+                name(run, few[0].place),
+                enters(few),
+                enters(many)
+            ),
+        )
+    };
+    finding(
+        kind,
+        owner,
+        title,
+        sites.into(),
+        "give all ranks the same hints and settings; if they have them, the library's protocol is at fault: try another release",
+    )
+}
