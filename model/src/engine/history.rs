@@ -274,8 +274,8 @@ impl Truncation {
 impl History {
     pub(super) fn new(log: &Log) -> Self {
         let mut history = Self::default();
-        let mut handles: FxHashMap<(OpenId, RankId), (Option<&View>, Vec<usize>)> =
-            FxHashMap::default();
+        // For each rank's open: its last acquire, and its accesses since its last release.
+        let mut handles = FxHashMap::<_, (Option<&View>, Vec<usize>)>::default();
         for entry in log.entries.iter().collect_vec().into_iter().rev() {
             match entry {
                 Entry::Access(access) => {

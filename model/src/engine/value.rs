@@ -51,7 +51,7 @@ impl<T: Data + ?Sized> Hash for Digested<T> {
 /// The content of a message or of one rank's part in a collective.
 ///
 /// A mismatched collective can deliver a value of another type, so reading one never panics.
-#[derive(Clone, Default, Hash)]
+#[derive(Clone, Default)]
 pub enum Value {
     /// Nothing.
     #[default]
@@ -95,6 +95,13 @@ impl Value {
     /// The items of a `Vec<T>`, or none.
     pub fn items<T: Any>(&self) -> &[T] {
         self.get::<Vec<T>>().map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        std::mem::discriminant(self).hash(hasher);
+        if let Self::Data(data) = self { data.hash(hasher) } else { self.pair().hash(hasher) }
     }
 }
 

@@ -171,7 +171,10 @@ impl Library {
             (Some((_, writable)), _) if create || (a.write && !writable) => {
                 return Err(rank.error(format!("`{}` is already open in this process, so it cannot be truncated or opened for writing", a.path)));
             }
-            (Some((key, _)), _) => return Ok(self.register_file(rank, step.out, key)),
+            (Some((key, _)), _) => {
+                self.register_file(rank, step.out, key);
+                return Ok(());
+            }
             _ if a.serial => File::open(rank, None, a, create).await,
             (_, Some(list)) => {
                 announce(rank, &list, &step.call);

@@ -163,7 +163,7 @@ async fn write(rank: &Rank, file: &mut File, piece: &Piece<'_>, modern: bool) ->
     if !chunks.is_empty() {
         file.protect(rank, piece.object).await;
         let _ = file.change(rank, ("reinsert", piece.object), |metadata| {
-            Ok(metadata.touch(piece.object, true))
+            metadata.touch(piece.object, true)
         });
         old::sync_point_in_transfer(rank, file).await?;
         file.after_change(rank).await;

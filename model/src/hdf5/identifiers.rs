@@ -215,7 +215,10 @@ impl Library {
         let ids = &self.files[&key].ids;
         match ids.iter().find(|&&id| id == name).or(ids.first()) {
             Some(&id) => self.add_reference(rank, id, name),
-            None => Ok(self.register_file(rank, name, key)),
+            None => {
+                self.register_file(rank, name, key);
+                Ok(())
+            }
         }
     }
 

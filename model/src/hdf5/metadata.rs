@@ -183,8 +183,9 @@ impl Metadata {
     }
 
     /// [`Metadata::modify`], for a change that the model does not keep.
-    pub fn touch(&mut self, id: ObjectId, index: bool) {
+    pub fn touch(&mut self, id: ObjectId, index: bool) -> Result<(), Refusal> {
         self.modify(id, index);
+        Ok(())
     }
 
     pub fn set_link(&mut self, key: Key, link: Link) {

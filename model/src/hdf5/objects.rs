@@ -194,22 +194,22 @@ impl File {
                 return self.attribute_call(rank, step, at, a).await;
             }
             Call::H5Awrite(_) => {
-                self.modify(rank, on_attribute, (), |metadata| Ok(metadata.touch(from, false)))
-                    .await?
+                self.modify(rank, on_attribute, (), |metadata| metadata.touch(from, false)).await?
             }
             Call::H5Aread(_) => self.query(rank, on_attribute, false).await,
             Call::H5Oset_comment(a) => {
                 self.modify(rank, act, (), |metadata| {
-                    Ok(metadata.touch(metadata.catalog.find(from, &a.name, true)?, false))
+                    metadata.touch(metadata.catalog.find(from, &a.name, true)?, false)
                 })
                 .await?
             }
             Call::H5Ldelete(a) => {
                 let delete = |metadata: &mut Metadata| {
-                    Ok(metadata.set_link(
+                    metadata.set_link(
                         metadata.catalog.find_link(from, &a.name, assume)?.0,
                         Link::Deleted,
-                    ))
+                    );
+                    Ok(())
                 };
                 self.modify(rank, act, assume, delete).await?;
             }
@@ -290,7 +290,8 @@ impl Library {
                 (Call::H5Ocopy(_), _) => Link::Hard(metadata.copy(&source.catalog, original()?)?),
                 _ => Link::Hard(original()?),
             };
-            Ok(metadata.set_link(vacancy, link))
+            metadata.set_link(vacancy, link);
+            Ok(())
         };
         file.modify(
             rank,

@@ -150,8 +150,7 @@ impl File {
                         object: *object,
                         arguments: digest((places, options.value, options.digest)),
                     };
-                    self.modify(rank, act, (), |metadata| Ok(metadata.touch(*object, false)))
-                        .await?;
+                    self.modify(rank, act, (), |metadata| metadata.touch(*object, false)).await?;
                 }
                 continue;
             }

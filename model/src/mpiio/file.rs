@@ -78,6 +78,7 @@ pub(super) async fn conclude<T>(rank: &Rank, tier: Tier, meeting: Meeting, resul
 }
 
 impl File {
+    #[expect(clippy::too_many_arguments, reason = "each is a field with no default")]
     pub(super) fn new(
         comm: Comm,
         tier: Tier,

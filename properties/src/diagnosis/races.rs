@@ -12,6 +12,8 @@ use smallvec::SmallVec;
 /// An access, by its index in the history.
 pub(super) type AccessId = u32;
 
+type Writers = SmallVec<[AccessId; 2]>;
+
 /// Something wrong with some bytes.
 pub(super) enum Flaw<'a> {
     /// Two accesses, the earlier first, that the rules do not order.
@@ -29,7 +31,7 @@ pub(super) enum Flaw<'a> {
 /// The accesses to one cell that no later write has overtaken. Writes are grouped by what they wrote.
 #[derive(Default)]
 struct Frontier<'a> {
-    writes: SmallVec<[(&'a Label, SmallVec<[AccessId; 2]>); 1]>,
+    writes: SmallVec<[(&'a Label, Writers); 1]>,
     /// With what each found, if the writes before it explain that.
     reads: Vec<(AccessId, &'a Label, bool)>,
 }
