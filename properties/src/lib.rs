@@ -5,6 +5,7 @@
 
 mod checker;
 mod diagnosis;
+pub mod generate;
 
 pub use checker::{Checker, Property};
 pub use diagnosis::{finding, site};
