@@ -8,6 +8,7 @@ pub mod progress;
 pub mod range;
 mod reference;
 pub mod render;
+pub mod replay;
 pub mod scenario;
 mod status;
 pub mod suite;

@@ -1,24 +1,27 @@
 //! Runs programs on real MPI and HDF5.
 
 mod c_text;
-#[allow(dead_code, unused_imports)]
+mod content;
 mod lower;
 pub mod mount;
 mod objects;
 pub mod process;
-#[allow(dead_code)]
 pub mod rank_program;
 pub mod recording;
+mod replay;
+pub mod runner;
 #[allow(dead_code, reason = "the rank program uses the rest")]
 #[path = "../rank/src/script.rs"]
 mod script;
-#[allow(dead_code)]
 mod selection;
 pub mod spmd;
 pub mod stack;
-#[allow(dead_code)]
 mod steering;
 
 pub use c_text::{c_text, c_text_of, c_text_steered};
+pub use content::Damage;
+pub use lower::{EXISTING_BYTE, EXISTING_BYTES};
+pub use replay::Replay;
+pub use runner::{Observation, Runner, Site};
 pub use stack::Stack;
 pub use steering::Steering;

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use rankcheck_model::call::{Call, Handles, Layer, LockKind, Pattern, SendMode, Timing};
 use rankcheck_model::profile::{Driver, Locks, MpiIo};
-use rankcheck_model::program::Step;
+use rankcheck_model::program::{Site, Step};
 use rankcheck_model::report::{
-    CallSite, Counterexample, Decision, Kind, Outcome, Owner, RankState, SystemCall,
+    CallSite, Counterexample, Decision, Kind, Outcome, Owner, RankState, SystemCall, SystemCallName,
 };
 use rankcheck_model::{Profile, Program, RankId, RankSet};
 
@@ -55,13 +55,13 @@ pub struct Steering {
     pub(crate) aggregators_everywhere: bool,
 }
 
-/// Whether `step`, which is at `place`, is one of the calls that `site` stands for.
-pub(crate) fn is_at(site: &CallSite, (rank, index): Place, step: &Step) -> bool {
+/// Whether `call`, written at `source` and made at `place`, is one of those that `site` stands for.
+pub(crate) fn is_at(site: &CallSite, (rank, index): Place, call: &str, source: &Site) -> bool {
     let same_text = (&site.file, site.line, site.column, &site.function)
-        == (&step.site.file, step.site.line, step.site.column, &step.site.function);
+        == (&source.file, source.line, source.column, &source.function);
     let written = site.line.is_some() || site.function.is_some();
     let same_index = index == site.step || site.ranks.first() != Some(rank);
-    site.ranks.contains(rank) && site.call == step.name() && same_text && (written || same_index)
+    site.ranks.contains(rank) && site.call == call && same_text && (written || same_index)
 }
 
 /// The calls that `site` stands for.
@@ -72,7 +72,7 @@ pub(crate) fn places<'a>(
     let steps =
         (0..).map(RankId).zip(&program.ranks).filter(|(rank, _)| site.ranks.contains(*rank));
     let steps = steps.flat_map(|(rank, text)| (0..).map(move |at| (rank, at)).zip(&text.steps));
-    steps.filter(|(place, step)| is_at(site, *place, step))
+    steps.filter(|(place, step)| is_at(site, *place, step.name(), &step.site))
 }
 
 /// Whether `call` is collective, and libraries let a rank leave it before all have entered it.
@@ -115,7 +115,7 @@ pub(crate) fn may_return_early(call: &Call) -> bool {
 }
 
 /// Whether the call is one rank's own, and is over when it returns.
-fn is_solitary(call: &Call) -> bool {
+pub(crate) fn is_solitary(call: &Call) -> bool {
     match call {
         Call::Access(form, _) => !form.collective && form.timing == Timing::Blocking,
         Call::Transfer(_, a) => !a.collective,
@@ -131,6 +131,19 @@ fn waits_for_lock(call: &Call) -> bool {
         Call::flock(a) => a.wait && a.lock != LockKind::Unlock,
         _ => matches!(call, Call::llapi_group_lock(_)),
     }
+}
+
+/// The search orders every contended system call, but most faults do not rest on those of a library.
+fn order_matters(found: &Counterexample, place: Place, call: SystemCallName) -> bool {
+    use SystemCallName::*;
+    let own = |step: &Step| is_solitary(&step.call) && !matches!(*step.call, Call::Transfer(..));
+    step_at(&found.program, place).is_some_and(own)
+        || match found.findings.first().map(|finding| finding.kind) {
+            Some(Kind::CollectiveMismatch | Kind::ArgumentMismatch | Kind::UnflushedFile) => false,
+            Some(Kind::Deadlock | Kind::Livelock) => matches!(call, ReadLock | WriteLock | Unlock),
+            Some(Kind::LibraryError) => !matches!(call, Read | Write | Sync | Size),
+            _ => true,
+        }
 }
 
 fn step_at(program: &Program, (rank, index): Place) -> Option<&Step> {
@@ -275,6 +288,7 @@ impl Steering {
             Decision::Proceed(call) => Some(((choice.rank, choice.step), call)),
             _ => None,
         });
+        let proceeding = proceeding.filter(|&(place, call)| order_matters(found, place, call.name));
         let proceeding = proceeding.take(TURNS).collect_vec();
         let runs = proceeding.chunk_by(|a, b| a.0 == b.0).collect_vec();
         let counts = runs.iter().map(|run| run[0].0).counts();

@@ -7,6 +7,7 @@ mod example;
 mod merge;
 mod profiles;
 mod record;
+mod replay;
 mod run;
 mod show;
 mod stacks;
@@ -30,6 +31,7 @@ struct Cli {
 enum Command {
     Check(check::Args),
     Run(run::Args),
+    Replay(replay::Args),
     Record(record::Args),
     Show(show::Args),
     Stacks(stacks::Args),
@@ -47,6 +49,7 @@ pub fn main() -> Status {
     let result = match Cli::parse().command {
         Command::Check(args) => args.run(),
         Command::Run(args) => args.run(),
+        Command::Replay(args) => args.run(),
         Command::Record(args) => args.run(),
         Command::Show(args) => args.run(),
         Command::Stacks(args) => args.run(),

@@ -3,6 +3,7 @@
 //! The text carries colour codes. [`output::print`](crate::output::print) and [`plain`] drop them.
 
 mod finding;
+pub mod replay;
 mod source;
 mod symptom;
 

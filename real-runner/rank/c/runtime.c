@@ -117,3 +117,17 @@ void library_aborts(void);
         return real(comm, code);                                   \
     }
 WATCH_ABORT(MPI_Abort) WATCH_ABORT(PMPI_Abort)
+
+/* Stands for MPI_Finalize when another program follows in the same launch. */
+void end_program(_Bool detach_buffer)
+{
+    int initialized, size;
+    void *buffer;
+    H5close();
+    answer_locks(0);
+    PMPI_Initialized(&initialized);
+    if (detach_buffer)
+        MPI_Buffer_detach(&buffer, &size), free(buffer);
+    if (initialized)
+        MPI_Barrier(MPI_COMM_WORLD);
+}

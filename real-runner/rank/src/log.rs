@@ -20,6 +20,7 @@ const LINGER: Duration = Duration::from_millis(300);
 
 static LOG: AtomicI32 = AtomicI32::new(libc::STDERR_FILENO);
 static ENDING: AtomicBool = AtomicBool::new(false);
+static FINISHED: AtomicBool = AtomicBool::new(false);
 static MEETINGS: Mutex<Vec<Meeting>> = Mutex::new(Vec::new());
 static LIBRARY_HANDLERS: OnceLock<[libc::sigaction; FATAL.len()]> = OnceLock::new();
 
@@ -59,8 +60,15 @@ pub fn refuse(why: impl Display) -> ! {
     exit(2)
 }
 
-/// Ends the job after a failure that is in the log.
-pub fn abort() -> ! {
+/// From now on an exit is no failure.
+pub fn finished() {
+    FINISHED.store(true, SeqCst);
+}
+
+/// Ends the job after a failure.
+pub fn abort(complaint: String) -> ! {
+    eprintln!("{complaint}");
+    note(&Event::Aborted(complaint));
     std::thread::sleep(LINGER);
     exit(1)
 }
@@ -97,10 +105,7 @@ pub fn take_meetings() -> Vec<Meeting> {
 pub fn catch_mpi_errors() {
     extern "C" fn fatal(_: *mut ffi::MPI_Comm, code: *mut c_int) {
         // SAFETY: MPI passes a valid pointer.
-        let complaint = mpi_complaint(unsafe { *code });
-        eprintln!("{complaint}");
-        note(&Event::Aborted(complaint));
-        abort();
+        abort(mpi_complaint(unsafe { *code }));
     }
     // SAFETY: MPI is initialised. A handler may ignore the variable arguments, which stable Rust cannot declare.
     unsafe {
@@ -113,8 +118,16 @@ pub fn catch_mpi_errors() {
     }
 }
 
-/// Makes fatal signals show in the log, and then go to the library's handlers, which print a stack.
-pub fn catch_signals() {
+/// Makes a library's `exit` and fatal signals show in the log. The signals then go to the
+/// library's handlers, which print a stack.
+pub fn catch_endings() {
+    extern "C" fn exiting() {
+        if !FINISHED.load(SeqCst) && !ENDING.swap(true, SeqCst) {
+            note(&Event::Aborted("a library called exit".into()));
+        }
+    }
+    // SAFETY: the handler lives as long as the process.
+    unsafe { libc::atexit(exiting) };
     extern "C" fn signalled(signal: c_int) {
         // The heap may be what broke, so nothing here allocates.
         let mut line = [b' '; 32];

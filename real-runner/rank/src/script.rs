@@ -30,9 +30,9 @@ pub struct Launch {
     /// Consecutive ranks that count as one node.
     pub ranks_per_node: u32,
     /// The programs to run, each of which has a subfolder with its number.
-    pub programs: std::ops::Range<usize>,
-    /// Run as one process that never starts MPI.
-    pub serial: bool,
+    pub programs: Vec<usize>,
+    /// Run as one process that never starts MPI, with this rank's script and log.
+    pub serial: Option<u32>,
     /// After how many seconds without progress a rank says that it is stalled.
     pub patience: f64,
     /// The stripe size and count with which to answer Lustre's ioctls, in the place of a mount.
@@ -243,7 +243,7 @@ pub enum Event {
     /// The rank makes no progress. These are the MPI calls that it is in, outermost first.
     Stalled(Vec<String>),
     Resumed,
-    /// A library ends the job.
+    /// The rank or a library ends the job.
     Aborted(String),
     Signalled(i32),
     /// The rank program cannot do what the script asks.

@@ -26,8 +26,7 @@ use rankcheck_model::program::{End, OnError, Step, Text};
 use rankcheck_model::{Program, RankId};
 use rustc_hash::FxHashMap;
 
-pub use self::existing::EXISTING_BYTE;
-pub(crate) use self::existing::EXISTING_BYTES;
+pub use self::existing::{EXISTING_BYTE, EXISTING_BYTES};
 use self::variables::Variables;
 use crate::objects::{Object, Objects, split_prefix};
 use crate::script::{Arg, Block, MAX_BUFFER, Reaction, Script};
