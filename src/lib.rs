@@ -9,6 +9,7 @@ pub mod range;
 mod reference;
 pub mod render;
 pub mod replay;
+pub mod reproducer;
 pub mod scenario;
 mod status;
 pub mod suite;

@@ -10,7 +10,7 @@ macro_rules! words {
     ($( $(#[doc = $doc:literal])* $name:ident { $($body:tt)* } )*) => { $(
         $(#[doc = $doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        #[derive(strum::Display, strum::EnumString, strum::EnumIter)]
+        #[derive(strum::Display, strum::EnumString, strum::EnumIter, strum::IntoStaticStr)]
         #[serde(rename_all = "kebab-case")]
         #[strum(serialize_all = "kebab-case")]
         pub enum $name { $($body)* }

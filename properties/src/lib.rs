@@ -6,6 +6,8 @@
 mod checker;
 mod diagnosis;
 pub mod generate;
+pub mod props;
+pub mod shrink;
 
 pub use checker::{Checker, Property};
 pub use diagnosis::{finding, site};

@@ -6,8 +6,10 @@ mod completions;
 mod example;
 mod merge;
 mod profiles;
+mod props;
 mod record;
 mod replay;
+mod reproduce;
 mod run;
 mod show;
 mod stacks;
@@ -34,6 +36,8 @@ enum Command {
     Replay(replay::Args),
     Record(record::Args),
     Show(show::Args),
+    Reproduce(reproduce::Args),
+    Props(props::Args),
     Stacks(stacks::Args),
     Test(test::Args),
     Sweep(sweep::Args),
@@ -52,6 +56,8 @@ pub fn main() -> Status {
         Command::Replay(args) => args.run(),
         Command::Record(args) => args.run(),
         Command::Show(args) => args.run(),
+        Command::Reproduce(args) => args.run(),
+        Command::Props(args) => args.run(),
         Command::Stacks(args) => args.run(),
         Command::Test(args) => args.run(),
         Command::Sweep(args) => args.run(),

@@ -16,6 +16,7 @@ mod interpreter;
 pub mod limits;
 mod run;
 mod share;
+mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -29,6 +30,7 @@ use rayon::prelude::*;
 pub use arguments::signature;
 pub use declarations::Expectation;
 pub use error::ScenarioError;
+pub use text::{Listing, profile_names};
 
 use declarations::Declarations;
 use limits::Allowance;

@@ -7,13 +7,12 @@ use itertools::{Itertools, iproduct};
 use rankcheck_model::call::{Amode, Call, Handle, Name, Operator, Pattern, Timing};
 use rankcheck_model::program::{End, OnError, Text};
 use rankcheck_model::{Program, RankId};
-use strum::IntoEnumIterator;
 
 use super::dice::Dice;
 use super::script::Script;
 
 /// A way to break a rule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::VariantArray)]
 pub enum Edit {
     /// The rank leaves out a collective call.
     #[strum(to_string = "a collective call left out")]
@@ -47,15 +46,15 @@ pub struct Edited {
 }
 
 /// `None` if no edit fits any statement.
-pub(super) fn apply(mut script: Script, dice: &Dice) -> Option<Edited> {
-    let edits = |edit| {
+pub(super) fn apply(mut script: Script, edits: &[Edit], dice: &Dice) -> Option<Edited> {
+    let placed = |&edit: &Edit| {
         let places = iproduct!(0..script.statements.len(), 0..script.ranks);
         let found = places.filter_map(|(at, member)| {
             Some((edit, at, member, replacement(&script, edit, at, member, dice)?))
         });
         dice.any(found)
     };
-    let (edit, at, member, call) = dice.any(Edit::iter().filter_map(edits))?;
+    let (edit, at, member, call) = dice.any(edits.iter().filter_map(placed))?;
     let steps = &mut script.statements[at].steps;
     let rank = RankId(steps[member].0 as u32);
     match call {
@@ -141,6 +140,7 @@ fn is_whole(call: &Call) -> bool {
     match call {
         Call::Access(form, _) => form.timing == Timing::Blocking,
         Call::SplitEnd(..) | Call::H5Fclose(_) | Call::MPI_File_close(_) => false,
+        Call::H5Dset_extent(_) | Call::H5Lmove(_) | Call::H5Arename(_) => false,
         _ => true,
     }
 }

@@ -31,6 +31,7 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use rankcheck_model::call::{Call, Handle, Hints, Layer, args};
 use rankcheck_model::program::OnError;
 use rankcheck_model::{Profile, Program};
+use strum::VariantArray;
 
 use dice::Dice;
 use script::{Group, Script};
@@ -105,11 +106,16 @@ pub fn legal(options: &Options) -> impl Strategy<Value = Program> + use<> {
 
 /// Legal programs in which one rank's call is made illegal.
 pub fn edited(options: &Options) -> impl Strategy<Value = Edited> + use<> {
-    let options = options.clone();
+    edited_by(options, Edit::VARIANTS)
+}
+
+/// The same, with one of `edits`.
+pub fn edited_by(options: &Options, edits: &[Edit]) -> impl Strategy<Value = Edited> + use<> {
+    let (options, edits) = (options.clone(), edits.to_vec());
     (options.several_ranks(), episodes(&options), seed()).prop_filter_map(
         "no call of the program can be made illegal",
         move |(ranks, episodes, seed)| {
-            edit::apply(write(&options, ranks, &episodes), &Dice::new(seed))
+            edit::apply(write(&options, ranks, &episodes), &edits, &Dice::new(seed))
         },
     )
 }

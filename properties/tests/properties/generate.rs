@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rankcheck_model::call::TABLE;
 use rankcheck_model::{Profile, Program};
 use rankcheck_properties::generate::{self, Edit, Options, sample};
-use strum::IntoEnumIterator;
+use strum::VariantArray;
 
 fn names(program: &Program) -> impl Iterator<Item = &'static str> {
     program.ranks.iter().flat_map(|text| &text.steps).map(|step| step.call.name())
@@ -36,7 +36,7 @@ fn a_seed_and_a_case_always_give_the_same_program() {
 fn every_kind_of_edit_is_drawn() {
     let edited = generate::edited(&Options::default());
     let drawn = (0..200).map(|case| sample(&edited, 1, case).edit).collect_vec();
-    Edit::iter().for_each(|edit| assert!(drawn.contains(&edit), "{edit}"));
+    Edit::VARIANTS.iter().for_each(|edit| assert!(drawn.contains(edit), "{edit}"));
 }
 
 #[test]

@@ -98,6 +98,12 @@ impl Session<'_, '_> {
             if options.large && dice.one_in(6) {
                 layout.length = FAR / cell;
             }
+            if !options.hazards
+                && layout.cells.iter().any(|cells| cells.len() as u64 == layout.length)
+            {
+                // The view of a member that owns the whole row would be contiguous.
+                layout.length += 1;
+            }
             let owners = (0..members).filter(|&member| !layout.cells[member].is_empty());
             views.contiguous = dice.any(owners).filter(|_| options.hazards && dice.one_in(4));
             views.layout = Some(layout);

@@ -1,0 +1,276 @@
+//! Generated programs against the properties that the checker and sound protocols must have.
+
+mod cause;
+mod coverage;
+mod oracle;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use rankcheck_model::Program;
+use rankcheck_model::engine::Reduction;
+use rankcheck_model::program::OnError;
+use rankcheck_model::report::{Counterexample, Finding, Outcome, Owner, Report, Verdict};
+
+use crate::Checker;
+use crate::generate::{self, Edit, Edited, Options};
+use crate::shrink::{self, Fault, Shrinker};
+
+pub use coverage::Coverage;
+pub use oracle::{Ending, Endings};
+
+/// What must hold of every generated program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Claim {
+    /// The checker raises no false alarm, and the protocols have no defect.
+    #[strum(to_string = "a legal program is clean")]
+    Legal,
+    /// The checker misses nothing, and says where.
+    #[strum(to_string = "an illegal edit is a fault at that edit")]
+    Edited,
+    /// An argument that a library checks makes the call fail, and leaves no rank waiting.
+    #[strum(to_string = "a refused call leaves no rank waiting")]
+    Refused,
+    /// The reduced and the plain search reach the same ends.
+    #[strum(to_string = "the reductions lose no ending")]
+    Reductions,
+    /// A shrunk program has the same fault, under other names too.
+    #[strum(to_string = "shrinking keeps the fault")]
+    Shrinking,
+}
+
+/// A run of numbered cases. A case depends only on its number and on these fields.
+#[derive(Clone)]
+pub struct Props {
+    /// The libraries, the fault budget, and when to give up on a case.
+    pub checker: Checker,
+    /// What the programs may contain.
+    pub options: Options,
+    /// Decides the programs.
+    pub seed: u64,
+    /// The properties, which the cases take in turn.
+    pub claims: Vec<Claim>,
+}
+
+/// How a case came out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Trial {
+    /// The property holds.
+    Passed,
+    /// A search was not complete, for this reason.
+    Inconclusive(String),
+    /// The property does not hold.
+    Failed {
+        /// One line, which is the same for failures with one cause.
+        cause: String,
+        /// What is known of this failure.
+        details: String,
+    },
+}
+
+/// What a case is about.
+#[derive(Debug)]
+enum Subject {
+    Whole(Program),
+    Edited(Edited),
+}
+
+impl Subject {
+    fn program(&self) -> &Program {
+        let (Self::Whole(program) | Self::Edited(Edited { program, .. })) = self;
+        program
+    }
+}
+
+fn failed(cause: impl ToString, details: impl ToString) -> Trial {
+    Trial::Failed { cause: cause.to_string(), details: details.to_string() }
+}
+
+impl Props {
+    /// All properties. With injected faults a rank cleans up after an error, as careful code does.
+    pub fn new(checker: Checker, seed: u64) -> Self {
+        use Claim::*;
+        let mut options = Options::for_model(checker.profile.clone());
+        let mut claims = [[Legal, Edited, Legal, Reductions, Legal, Edited, Legal]; 2].concat();
+        claims.extend([Refused, Shrinking]);
+        if checker.faults > 0 {
+            // An injected fault may come before the edit, and multiplies the plain search.
+            (options.on_error, options.episodes, claims) = (OnError::Cleanup, 1, vec![Legal]);
+        }
+        Self { checker, options, seed, claims }
+    }
+
+    /// Only the properties that a protocol's defect can break, with [`Options::hazards`].
+    pub fn hunt(checker: Checker, seed: u64) -> Self {
+        let mut props = Self::new(checker, seed);
+        props.options.hazards = true;
+        props.options.ranks = 2..=4;
+        props.claims.retain(|claim| matches!(claim, Claim::Legal | Claim::Refused));
+        props
+    }
+
+    /// The property of `case`.
+    pub fn claim(&self, case: u64) -> Claim {
+        self.claims[(case % self.claims.len() as u64) as usize]
+    }
+
+    fn strategy(&self, claim: Claim) -> BoxedStrategy<Subject> {
+        let edited = |edits: &[Edit]| {
+            generate::edited_by(&self.options, edits).prop_map(Subject::Edited).boxed()
+        };
+        match claim {
+            Claim::Legal => generate::legal(&self.options).prop_map(Subject::Whole).boxed(),
+            Claim::Reductions => generate::racy(&self.options).prop_map(Subject::Whole).boxed(),
+            Claim::Refused => edited(&[Edit::Refused]),
+            Claim::Edited | Claim::Shrinking => {
+                edited(&[Edit::Skip, Edit::Argument, Edit::Independent, Edit::Overlap])
+            }
+        }
+    }
+
+    /// Tries `case`, and adds to `coverage` what it has been through.
+    pub fn run(&self, case: u64, coverage: &mut Coverage) -> Trial {
+        let claim = self.claim(case);
+        self.judge(claim, &generate::sample(&self.strategy(claim), self.seed, case), Some(coverage))
+    }
+
+    /// The program of `case`.
+    pub fn program(&self, case: u64) -> Program {
+        generate::sample(&self.strategy(self.claim(case)), self.seed, case).program().clone()
+    }
+
+    /// The simplest program that fails as `case` does, with what is known of its failure.
+    /// `None` if the case does not fail.
+    pub fn shrink(&self, case: u64) -> Option<(Program, String)> {
+        let claim = self.claim(case);
+        let tree = generate::tree(&self.strategy(claim), self.seed, case);
+        let Trial::Failed { cause, mut details } = self.judge(claim, &tree.current(), None) else {
+            return None;
+        };
+        let mut fails = |subject: &Subject| match self.judge(claim, subject, None) {
+            Trial::Failed { cause: own, details: known } if own == cause => {
+                details = known;
+                true
+            }
+            _ => false,
+        };
+        let simplest = generate::simplest(tree, &mut fails);
+        // Removing calls could make a false alarm true, but leaves a library's fault the library's.
+        let of_library = |found: &Counterexample| found.findings[0].owner != Owner::Application;
+        let check =
+            || self.checker.check(simplest.program()).ok()?.counterexample.filter(of_library);
+        let found = (claim == Claim::Legal)
+            .then(|| catch_unwind(AssertUnwindSafe(check)).ok())
+            .flatten()
+            .flatten();
+        let smallest = found.map(|found| {
+            let keeps = |smaller: &Counterexample| fails(&Subject::Whole(smaller.program.clone()));
+            Shrinker::default().counterexample(&self.checker, &found, keeps).smallest.program
+        });
+        Some((smallest.unwrap_or_else(|| simplest.program().clone()), details))
+    }
+
+    /// A protocol that panics, as a new one may, fails its case and not the whole run.
+    fn judge(&self, claim: Claim, subject: &Subject, coverage: Option<&mut Coverage>) -> Trial {
+        let judge = || match claim {
+            Claim::Reductions => self.reductions(subject.program()),
+            _ => self.checked(claim, subject, coverage),
+        };
+        catch_unwind(AssertUnwindSafe(judge)).unwrap_or_else(|panic| {
+            let message = panic.downcast_ref::<String>().map(String::as_str);
+            failed(
+                "the model panics",
+                message.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default(),
+            )
+        })
+    }
+
+    fn checked(&self, claim: Claim, subject: &Subject, coverage: Option<&mut Coverage>) -> Trial {
+        let program = subject.program();
+        let report = match coverage {
+            Some(coverage) => coverage.check(&self.checker, program),
+            None => self.checker.check(program),
+        };
+        let report = match report {
+            Ok(report) if report.verdict == Verdict::Inconclusive => {
+                return Trial::Inconclusive(report.reasons.join("; "));
+            }
+            Ok(report) => report,
+            Err(invalid) => return failed("a generator makes an invalid program", invalid),
+        };
+        let blame = |holds: fn(&Report) -> bool| match holds(&report) {
+            true => Trial::Passed,
+            false => {
+                failed(cause::of(&self.checker, program, &report, holds), cause::story(&report))
+            }
+        };
+        match (claim, subject) {
+            (Claim::Refused, _) => blame(leaves_no_rank_waiting),
+            (Claim::Shrinking, _) => {
+                report.counterexample.as_ref().map_or(Trial::Passed, |found| self.shrinking(found))
+            }
+            (_, Subject::Whole(_)) => blame(|report| report.verdict == Verdict::Clean),
+            (_, Subject::Edited(edited)) => self.edited(edited, &report),
+        }
+    }
+
+    fn edited(&self, Edited { edit, rank, line, program }: &Edited, report: &Report) -> Trial {
+        let details = format!("{edit}, by {rank} in statement {line}\n{}", cause::story(report));
+        match report.findings.first() {
+            None => failed(format!("an illegal edit is not noticed: {edit}"), details),
+            Some(first) if names_line(first, *line) => Trial::Passed,
+            // The profile's libraries fail on the legal calls before the edit.
+            Some(first) if first.owner != Owner::Application => {
+                let holds = |report: &Report| {
+                    report.findings.iter().all(|finding| finding.owner == Owner::Application)
+                };
+                failed(cause::of(&self.checker, program, report, holds), details)
+            }
+            Some(_) => {
+                failed(format!("the root cause is not at the illegal edit: {edit}"), details)
+            }
+        }
+    }
+
+    fn reductions(&self, program: &Program) -> Trial {
+        let endings = |reduction| Endings::of(&self.checker, program, reduction);
+        match endings(Reduction::Plain)
+            .and_then(|plain| Ok(endings(Reduction::Sound)?.difference(&plain)))
+        {
+            Ok(None) => Trial::Passed,
+            Ok(Some(difference)) => failed("the reduced and the plain search disagree", difference),
+            Err(reason) => Trial::Inconclusive(reason),
+        }
+    }
+
+    fn shrinking(&self, found: &Counterexample) -> Trial {
+        let fault_of =
+            |program: &Program| Fault::of(&self.checker.check(program).ok()?.counterexample?);
+        let completed = self.checker.check(&shrink::completed(&found.program));
+        let Some(found) = completed.ok().and_then(|report| report.counterexample) else {
+            return failed("a counterexample's program has no fault", &found.findings[0].title);
+        };
+        let smallest =
+            Shrinker::default().counterexample(&self.checker, &found, |_| true).smallest.program;
+        match Fault::of(&found).zip(fault_of(&shrink::anonymous(&smallest))) {
+            Some((before, after)) if before.is_like(&after) => Trial::Passed,
+            _ => failed("shrinking loses the fault", &found.findings[0].title),
+        }
+    }
+}
+
+fn leaves_no_rank_waiting(report: &Report) -> bool {
+    report
+        .findings
+        .iter()
+        .flat_map(|finding| &finding.symptom)
+        .all(|symptom| symptom.outcome != Outcome::Hang)
+}
+
+/// A rank that leaves out a barrier may fail for want of it, while the others still wait there.
+fn names_line(finding: &Finding, line: u32) -> bool {
+    let waiting =
+        finding.symptom.iter().flat_map(|symptom| &symptom.groups).map(|group| &group.site);
+    finding.sites.iter().chain(waiting).any(|site| site.line == Some(line))
+}
