@@ -190,7 +190,7 @@ impl Schedules {
         if stored.guaranteed == 0 {
             stored.findings = self.end(&mut machine);
         }
-        let marks = machine.new_marks(stored.actions.is_empty() || stored.guaranteed == 0);
+        let marks = machine.new_marks(stored.actions.is_empty() && stored.guaranteed > 0);
         self.found().marks.absorb(marks);
         stored.world = (!stored.actions.is_empty()).then(|| machine.into_world());
         State(Arc::new(stored))
@@ -205,8 +205,13 @@ impl Schedules {
         if self.setup.meter.spent().is_some() {
             return Vec::new();
         }
-        let run = Run::new(&machine.world(), ends, usual_ends);
         let found = &mut self.found();
+        found.marks.absorb(machine.new_marks(true));
+        if machine.world().order_withheld && !found.marks.is_empty() {
+            // What looks like a race may be ordered. The next pass will tell.
+            return Vec::new();
+        }
+        let run = Run::new(&machine.world(), ends, usual_ends);
         let appends_matter =
             self.setup.search.reduction != Reduction::Ignoring(Dependence::Appends);
         if appends_matter && !self.marks.contains(Point::APPENDS) && !run.history.appends_commute()

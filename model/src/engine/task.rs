@@ -12,7 +12,7 @@ use std::sync::Arc;
 use rpds::ListSync;
 use slab::Slab;
 
-use super::clock::Clock;
+use super::clock::{Clock, Known};
 use super::conflicts::Section;
 use super::marks::Point;
 use super::value::Digested;
@@ -91,6 +91,9 @@ pub(crate) struct Task {
     /// Whether its current call appends through a shared pointer.
     pub appending: bool,
     pub mailbox: Mailbox,
+    /// Inside a run of wildcard receives with other calls between them: the run, and what its
+    /// messages tell. That is learnt only at its end, since their order is not searched.
+    pub loose_run: Option<(Point, Known)>,
     /// Of a background task: the main task's request for it, until that is waited for.
     pub parent: Option<Request>,
     /// Of a main task: its background tasks, which are used again once waited for.
@@ -105,6 +108,7 @@ impl Hash for Task {
         (self.step, &self.wait, self.ended, &self.clock, &self.snapshot, &self.answers)
             .hash(hasher);
         (&self.releasable, &self.sections, self.appending, &self.mailbox, self.parent).hash(hasher);
+        self.loose_run.hash(hasher);
         self.requests.iter().for_each(|request| request.hash(hasher));
     }
 }

@@ -51,6 +51,8 @@ pub(crate) struct World {
     pub new_marks: Marks,
     pub ready: VecDeque<TaskId>,
     pub epoch: u32,
+    /// Whether happens-before has left out an order that some wildcard match gives.
+    pub order_withheld: bool,
     /// Counts steps, to put incidents in order.
     pub time: u64,
     pub counts: Counts,
@@ -110,6 +112,7 @@ impl World {
             new_marks: Marks::default(),
             ready: members.iter().map(|&rank| rank.into()).collect(),
             epoch: 0,
+            order_withheld: false,
             time: 0,
             counts: Counts::default(),
             choices: ListSync::default(),
@@ -192,10 +195,18 @@ impl World {
         }
     }
 
-    /// `task` communicates. Returns what that tells the other side.
-    pub fn communicate(&mut self, task: TaskId) -> Known {
+    /// `task` does what others can delay or notice.
+    pub fn interact(&mut self, task: TaskId) {
         self.influence(task);
         self.open_sections(task);
+        if let Some((run, _)) = self[task].loose_run {
+            self.mark(run);
+        }
+    }
+
+    /// `task` communicates. Returns what that tells the other side.
+    pub fn communicate(&mut self, task: TaskId) -> Known {
+        self.interact(task);
         self[task].clock.export(task)
     }
 

@@ -35,8 +35,8 @@ pub(crate) struct Inode {
     pub(super) locks: Vec<Lock>,
     /// The tasks that wait for a lock.
     pub(super) waiters: Vec<TaskId>,
-    /// When it got its name; `None` if it had it before the job.
-    pub(super) named: Option<Stamp>,
+    /// When it got its name, and the last open that would have given it; `None` if it had it before the job.
+    pub(super) named: Option<[Stamp; 2]>,
     /// Of an existing HDF5 file: the addresses given to its objects, and the bytes that those take.
     pub(super) claims: (Map<u64, u64>, u64),
 }
@@ -106,7 +106,7 @@ impl Files {
         &mut self,
         path: &Name,
         striping: (u64, u32),
-        named: Option<Stamp>,
+        named: Option<[Stamp; 2]>,
     ) -> FileId {
         let generation = self.generations.entry(path.clone()).or_default();
         *generation += 1;

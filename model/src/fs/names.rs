@@ -1,7 +1,10 @@
 //! System calls on paths.
 
-use super::{Descriptor, Errno, PendingCall};
+use std::ops::Range;
+
+use super::{Descriptor, Errno, FileId, PendingCall};
 use crate::call::Name;
+use crate::engine::clock::Stamp;
 use crate::engine::conflicts::{Resource, Touch};
 use crate::engine::marks::Point;
 use crate::engine::task::TaskId;
@@ -19,15 +22,31 @@ pub struct OpenFlags {
     pub create: bool,
     /// `O_EXCL`.
     pub exclusive: bool,
-    /// This rank has just created the file, so it does not matter who else does.
-    pub again: bool,
     /// The stripe size and count of a new file on Lustre, where they are not the folder's.
     pub striping: (Option<u64>, Option<u32>),
 }
 
+/// A name has two sides that calls can conflict on: that it comes, and that it goes.
+const COMING: Range<u64> = 0..1;
+const GOING: Range<u64> = 1..2;
+
 impl World {
-    fn touch_name(&mut self, task: TaskId, point: Point, path: &Name, touch: Touch) {
-        self.touch(task, point, Resource::Name(digest(path)), 0..1, touch);
+    /// Finds the file at `path`. `coming` is what the call does to a name that may be missing.
+    fn look_up(
+        &mut self,
+        task: TaskId,
+        point: Point,
+        path: &Name,
+        coming: Touch,
+    ) -> Option<FileId> {
+        let (found, name) = (self.files.names.get(path).copied(), Resource::Name(digest(path)));
+        let follows =
+            |stamps: [Stamp; 2]| stamps.iter().any(|&stamp| self.view(task).follows(stamp));
+        if !found.is_some_and(|file| self.files[file].named.is_none_or(follows)) {
+            self.touch(task, point, name, COMING, coming);
+        }
+        self.touch(task, point, name, GOING, Touch::Read);
+        found
     }
 }
 
@@ -38,27 +57,28 @@ impl Rank {
         let point = self.system_call(&mut pending).await?;
         let profile = self.profile();
         let opened = self.effect(|world, task| {
-            let found = world.files.names.get(path).copied();
-            let sure_to_exist = found.is_some_and(|file| {
-                world.files[file].named.is_none_or(|named| world.view(task).follows(named))
-            });
             // Two opens that both create a missing file commute, unless one insists on being first.
-            let touch = if (flags.create || flags.again) && !sure_to_exist {
+            let coming = if flags.create {
                 Touch::Write((!flags.exclusive).then_some(0))
             } else {
                 Touch::Read
             };
-            world.touch_name(task, point, path, touch);
-            let file = match found {
+            let file = match world.look_up(task, point, path, coming) {
                 Some(_) if flags.create && flags.exclusive => return Err(Errno::Exists),
-                Some(file) => file,
+                Some(file) => {
+                    let stamp = flags.create.then(|| world.stamp(task));
+                    if let Some((named, stamp)) = world.files[file].named.as_mut().zip(stamp) {
+                        named[1] = stamp;
+                    }
+                    file
+                }
                 None if flags.create => {
                     let striping = (
                         flags.striping.0.unwrap_or(profile.stripe_size),
                         flags.striping.1.unwrap_or(profile.stripe_count),
                     );
                     let named = world.stamp(task);
-                    world.files.create(path, striping, Some(named))
+                    world.files.create(path, striping, Some([named; 2]))
                 }
                 None => return Err(Errno::NoEntry),
             };
@@ -75,8 +95,7 @@ impl Rank {
         let point =
             self.system_call(&mut PendingCall::new(SystemCallName::Size, path, None, 0, 0)).await?;
         Ok(self.effect(|world, task| {
-            world.touch_name(task, point, path, Touch::Read);
-            let file = world.files.names.get(path).copied()?;
+            let file = world.look_up(task, point, path, Touch::Read)?;
             Some(if size { world.size_of(task, point, file) } else { 0 })
         }))
     }
@@ -106,14 +125,19 @@ impl Rank {
         let mut pending = PendingCall::new(name, path, None, 0, 0);
         let point = self.system_call(&mut pending).await?;
         let moved = self.effect(|world, task| {
-            [Some(path), to]
-                .into_iter()
-                .flatten()
-                .for_each(|path| world.touch_name(task, point, path, touch));
+            [Some(path), to].into_iter().flatten().for_each(|path| {
+                world.touch(
+                    task,
+                    point,
+                    Resource::Name(digest(path)),
+                    COMING.start..GOING.end,
+                    touch,
+                )
+            });
             let file = world.files.names.remove(path)?;
             if let Some(to) = to {
                 world.files.names.insert(to.clone(), file);
-                world.files[file].named = Some(world.stamp(task));
+                world.files[file].named = Some([world.stamp(task); 2]);
             }
             Some(())
         });

@@ -131,6 +131,7 @@ impl Rank {
     /// Waits until all have entered the call, unless the search lets this rank go early.
     pub(crate) async fn synchronise(&self, Meeting(id): Meeting) {
         let request = self.effect(|world, task| {
+            world.interact(task);
             let waiter = world.new_request(task, Pending::Meeting(id));
             match world
                 .comms

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::collective::{Needs, Part};
-use super::{Comm, Message, Request};
+use super::{Comm, Message, Request, RunEnd};
 use crate::call::{Call, Datatype, Handle, Pattern, SendMode, Timing, args};
 use crate::engine::{IoResult, Map, Rank, Tier, Value};
 use crate::program::{Reply, Step};
@@ -124,7 +124,12 @@ impl Comms {
     }
 
     /// `run` is the call that ends the run of wildcard receives that this call is part of.
-    pub async fn call(&mut self, rank: &Rank, step: &Step, run: Option<u32>) -> IoResult<Outcome> {
+    pub async fn call(
+        &mut self,
+        rank: &Rank,
+        step: &Step,
+        run: Option<RunEnd>,
+    ) -> IoResult<Outcome> {
         let message = |tag, count: u64, datatype: Datatype, value| Message {
             datatype,
             ..Message::new(tag, count * datatype.size(), Value::Int(value))
@@ -145,7 +150,7 @@ impl Comms {
             call @ (Call::MPI_Recv(a) | Call::MPI_Irecv(a)) => {
                 let comm = self.get(rank, a.comm)?;
                 let request = match run {
-                    Some(last) => rank.irecv_in_run(&comm, a.tag, last).await?,
+                    Some(end) => rank.irecv_in_run(&comm, a.tag, end).await?,
                     None => rank.irecv(&comm, a.source, a.tag).await?,
                 };
                 let timing = if matches!(call, Call::MPI_Recv(_)) {

@@ -251,6 +251,9 @@ impl World {
         if self[task].mailbox.offers(receive).next().is_some() {
             self.mark(point);
         }
+        if let Some((_, withheld)) = self[task].loose_run.take() {
+            self[task].clock.learn(&withheld);
+        }
         let end = self.stamp(task);
         self[task].mailbox.runs.push(Run { receive, point, end });
     }

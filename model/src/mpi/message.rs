@@ -4,6 +4,7 @@ use super::matching::{Receive, Sent};
 use super::request::{Completion, Pending};
 use super::{Comm, Request};
 use crate::call::{ANY, Datatype, SendMode};
+use crate::engine::clock::Known;
 use crate::engine::{Dependence, Happening, IoResult, Rank, Tier, Value};
 use crate::report::Owner;
 
@@ -27,6 +28,15 @@ impl Message {
     pub fn new(tag: i32, bytes: u64, value: Value) -> Self {
         Self { source: 0, tag, bytes, datatype: Datatype::Byte, value }
     }
+}
+
+/// How a run of wildcard receives ends.
+#[derive(Clone, Copy, Hash)]
+pub(crate) struct RunEnd {
+    /// The call that completes the last of them.
+    pub step: u32,
+    /// Whether other calls lie between them.
+    pub loose: bool,
 }
 
 impl Comm {
@@ -153,15 +163,26 @@ impl Rank {
         self.start_receive(comm, Receive { probe: true, ..comm.receive(source, tag) })
     }
 
-    /// A wildcard receive in a run that ends at call number `last`.
-    pub(crate) fn irecv_in_run(
+    /// A wildcard receive in a run.
+    pub(crate) async fn irecv_in_run(
         &self,
         comm: &Comm,
         tag: i32,
-        last: u32,
-    ) -> impl Future<Output = IoResult<Request>> {
-        let (run, held) = self.point_at(last, Dependence::Wildcards, ());
-        self.start_receive(comm, Receive { held, run: Some(run), ..comm.receive(ANY, tag) })
+        end: RunEnd,
+    ) -> IoResult<Request> {
+        let (run, held) = self.point_at(end.step, Dependence::Wildcards, ());
+        let (receive, loose) =
+            (Receive { held, run: Some(run), ..comm.receive(ANY, tag) }, end.loose && !held);
+        let earlier =
+            loose.then(|| self.effect(|world, task| world[task].loose_run.take())).flatten();
+        let request = self.start_receive(comm, receive).await?;
+        if loose {
+            self.effect(|world, task| {
+                (world[task].loose_run, world.order_withheld) =
+                    (earlier.or(Some((run, Known::default()))), true)
+            });
+        }
+        Ok(request)
     }
 
     /// The current call ends a run of wildcard receives.

@@ -17,6 +17,7 @@ pub use comm::Comm;
 pub(crate) use comm::{CommId, CommState};
 pub(crate) use matching::Mailbox;
 pub use message::Message;
+pub(crate) use message::RunEnd;
 pub use request::Request;
 pub(crate) use request::RequestState;
 pub(crate) use rounds::RoundId;

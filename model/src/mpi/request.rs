@@ -165,7 +165,10 @@ impl World {
             self.background -= 1;
         }
         let Completion { message, known } = state.completion.expect("the request is complete");
-        self[task].clock.learn(&known);
+        match &mut self[task].loose_run {
+            Some((_, withheld)) => *withheld = Known::join([&*withheld, &known]),
+            None => self[task].clock.learn(&known),
+        }
         message
     }
 
@@ -246,10 +249,7 @@ impl Rank {
 
     /// The next step's outcome depends on when it is taken.
     pub(crate) fn contend(&self) {
-        self.effect(|world, task| {
-            world.influence(task);
-            world.open_sections(task);
-        });
+        self.effect(World::interact);
     }
 
     /// A request that is complete from the start.

@@ -25,7 +25,7 @@ impl File {
                 let (path, flags) =
                     (self.pointer_path(), OpenFlags { write: true, ..OpenFlags::default() });
                 rank.open(&path, OpenFlags { create: true, ..flags }).await?.close(rank).await;
-                Box::new(rank.open(&path, OpenFlags { again: true, ..flags }).await?)
+                Box::new(rank.open(&path, flags).await?)
             }
         };
         Ok(self.pointer_file.insert(descriptor))

@@ -4,7 +4,8 @@ use super::Process;
 use crate::call::{Call, Layer};
 use crate::engine::{IoResult, Rank, Value};
 use crate::mpi::api::Outcome;
-use crate::program::{Reply, Step};
+use crate::mpiio::romio;
+use crate::program::{End, OnError, Reply, Step};
 use crate::report::RankState;
 
 impl Process {
@@ -25,7 +26,23 @@ impl Process {
                 .error(format!("{} is called after MPI_Finalize", call.name()))
                 .help("move the call before MPI_Finalize"));
         }
+        let heeded = rest.len() == 1 && matches!(self.text.end, End::Branch(_));
         let outcome = match call {
+            // With results that nobody looks at, these need not be ordered with each other.
+            Call::access(_) | Call::stat(_) if !heeded && rank.setup.search.faults == 0 => {
+                Outcome::Done(Reply::default())
+            }
+            Call::unlink(a) | Call::MPI_File_delete(a)
+                if !heeded && step.on_error == OnError::Expected =>
+            {
+                let path = if layer == Layer::MpiIo {
+                    romio::resolve_prefix(&a.path).0
+                } else {
+                    a.path.clone()
+                };
+                Box::pin(rank.discard(&path)).await;
+                Outcome::Done(Reply::default())
+            }
             Call::MPI_Wait(_)
             | Call::MPI_Waitall(_)
             | Call::MPI_Waitany(_)

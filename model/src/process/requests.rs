@@ -2,20 +2,20 @@
 
 use itertools::Itertools;
 
-use crate::call::{ANY, Call, Handle, HandleKind};
+use crate::call::{ANY, Call, Handle, HandleKind, Layer, Timing};
 use crate::engine::{IoResult, Map, Rank};
-use crate::mpi::Comm;
 use crate::mpi::api::{Comms, Started};
+use crate::mpi::{Comm, RunEnd};
 use crate::mpiio::api::Files;
 use crate::program::{Reply, Step};
 
-/// Equal wildcard receives in a row, whose results nobody looks at.
+/// Equal wildcard receives whose results nobody looks at, with at most file work between them.
 #[derive(Clone, Hash)]
 struct Run {
     comm: Comm,
     tag: i32,
-    /// The call that completes the last of them; `None` if nonblocking ones are not completed together.
-    last: Option<u32>,
+    /// `None` if nonblocking ones are not completed together.
+    end: Option<RunEnd>,
     /// The call after the last of them.
     after: u32,
 }
@@ -24,6 +24,16 @@ struct Run {
 pub(super) struct Requests {
     active: Map<Handle, Started>,
     run: Option<Run>,
+}
+
+/// Whether a call usually needs no other rank. The engine notices if it does after all.
+fn is_file_work(call: &Call) -> bool {
+    match call {
+        Call::Access(form, _) => !form.collective && form.timing == Timing::Blocking,
+        Call::Transfer(_, a) => !a.collective,
+        Call::H5Dopen(_) | Call::H5Dclose(_) | Call::MPI_File_seek(_) => true,
+        _ => call.spec().layer == Layer::Posix,
+    }
 }
 
 impl Requests {
@@ -40,15 +50,19 @@ impl Requests {
     }
 
     /// If the first of `rest` is part of a run of wildcard receives: the call that ends the run.
-    pub fn wildcard_run(&mut self, rank: &Rank, comms: &Comms, rest: &[Step]) -> Option<u32> {
+    pub fn wildcard_run(&mut self, rank: &Rank, comms: &Comms, rest: &[Step]) -> Option<RunEnd> {
         let (Call::MPI_Recv(a) | Call::MPI_Irecv(a)) = &*rest[0].call else { return None };
         if a.source != ANY || a.status {
             return None;
         }
         let now = rank.place().step;
         if self.run.as_ref().is_none_or(|run| run.after <= now) {
-            let (run, next) =
-                rest.split_at(rest.iter().take_while(|step| step.call == rest[0].call).count());
+            let member = |step: &Step| step.call == rest[0].call;
+            let blocking = matches!(*rest[0].call, Call::MPI_Recv(_));
+            let stretch = rest
+                .iter()
+                .take_while(|step| member(step) || (blocking && is_file_work(&step.call)));
+            let (run, next) = rest.split_at(stretch.positions(member).last()? + 1);
             let after = now + run.len() as u32;
             let last = match (&*run[0].call, next.first().map(|step| &*step.call)) {
                 (Call::MPI_Recv(_), _) => Some(after - 1),
@@ -60,13 +74,16 @@ impl Requests {
                 }
                 _ => None,
             };
-            self.run = Some(Run { comm: comms.get(rank, a.comm).ok()?, tag: a.tag, last, after });
+            let end = last.map(|step| RunEnd { step, loose: !run.iter().all(member) });
+            self.run = Some(Run { comm: comms.get(rank, a.comm).ok()?, tag: a.tag, end, after });
         }
-        self.run.as_ref()?.last
+        self.run.as_ref()?.end
     }
 
     pub fn end_run(&mut self, rank: &Rank) {
-        if let Some(run) = self.run.take_if(|run| run.last == Some(rank.place().step)) {
+        if let Some(run) =
+            self.run.take_if(|run| run.end.is_some_and(|end| end.step == rank.place().step))
+        {
             rank.end_run(&run.comm, run.tag);
         }
     }

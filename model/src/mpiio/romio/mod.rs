@@ -18,6 +18,7 @@ pub use domains::Plan;
 pub(super) use domains::{FileDomains, by_key};
 pub(super) use independent::independent;
 pub use independent::{read_contig, set_lock, write_contig};
-pub(super) use open::{close, immediate_open, open, resolve_prefix};
+pub(crate) use open::resolve_prefix;
+pub(super) use open::{close, immediate_open, open};
 pub use two_phase::{exchange_and_write, share_result};
 pub(super) use two_phase::{read_all, write_all};
