@@ -83,9 +83,19 @@ impl Args {
             return self.write_batch(folder, &stacks, input.program.size());
         }
         let known = replay::known_fault(&input, &checker)?;
-        let on =
-            |stack| replay::replay(&self.site.runner(stack)?, &input, &checker, known.as_ref());
-        let all: Vec<_> = stacks.into_iter().map(on).try_collect()?;
+        let on = |stack: Stack| {
+            let failed = format!("cannot replay on the stack `{}`", stack.name);
+            let runner = self.site.runner(stack).context(failed.clone())?;
+            replay::replay(&runner, &input, &checker, known.as_ref()).context(failed)
+        };
+        // One stack that is out of order does not cost the rest of the matrix.
+        let (all, mut errors): (Vec<_>, Vec<_>) = stacks.into_iter().map(on).partition_result();
+        if all.is_empty()
+            && let Some(error) = errors.pop()
+        {
+            return Err(error);
+        }
+        errors.iter().for_each(|error| anstream::eprintln!("{}", render::error(error)));
         let telling =
             all.iter().min_by_key(|replay| (!replay.confirmed, replay.outcome == Outcome::Pass));
         let first = telling.context("there is no stack; see `rankcheck doctor`")?.clone();
@@ -93,7 +103,8 @@ impl Args {
         if let Some(folder) = &self.out {
             output::write_json(&folder.join(RESULT), &printed)?;
         }
-        self.show(&printed)
+        let status = self.show(&printed)?;
+        Ok(if errors.is_empty() { status } else { Status::BadInput })
     }
 
     fn stacks(&self) -> Result<Vec<Stack>> {

@@ -101,10 +101,13 @@ fn groups(ranks: &[RankTrace]) -> Vec<RankGroup> {
     groups.sorted_by_key(|group| group.site.ranks.first()).collect()
 }
 
+/// Each member's collective calls, with the steps that they were made in.
+type Posts<'a> = BTreeMap<RankId, Vec<(u32, &'a Meeting)>>;
+
 /// Compares the members of each set of ranks. Communicators with the same members are taken
 /// together, since a correct program must keep one order across them.
 fn divergence(ranks: &[RankTrace]) -> Option<Divergence> {
-    let mut by_members: BTreeMap<u64, BTreeMap<RankId, Vec<(u32, &Meeting)>>> = BTreeMap::new();
+    let mut by_members: BTreeMap<u64, Posts> = BTreeMap::new();
     for (rank, trace) in (0..).map(RankId).zip(ranks) {
         for (step, meeting) in
             trace.calls.iter().flat_map(|call| call.met.iter().map(|met| (call.step, met)))
@@ -117,7 +120,7 @@ fn divergence(ranks: &[RankTrace]) -> Option<Divergence> {
                 .push((step, meeting));
         }
     }
-    let first = |members: &BTreeMap<RankId, Vec<(u32, &Meeting)>>| {
+    let first = |members: &Posts| {
         let mut rounds = (0..members.values().map(Vec::len).max()?).map(|round| {
             members.iter().filter_map(|(&rank, own)| Some((rank, *own.get(round)?))).collect_vec()
         });

@@ -77,9 +77,10 @@ impl Stack {
                  OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
                  OMPI_MCA_odls_base_sigkill_timeout=0 OMPI_MCA_btl_vader_single_copy_mechanism=none",
             ),
+            // PRRTE 3 refuses to start if told to use loopback alone. With one node it has no peer.
             Family::OpenMpi => (
                 OPEN_MPI,
-                "OMPI_MCA_btl=self,sm PRTE_MCA_prte_if_include=lo PRTE_MCA_plm_ssh_agent=false
+                "OMPI_MCA_btl=self,sm PRTE_MCA_plm_ssh_agent=false
                  PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
                  PRTE_MCA_hwloc_default_binding_policy=none",
             ),
