@@ -60,6 +60,9 @@ pub async fn set_info(rank: &Rank, file: &mut File, hints: &call::Hints) -> IoRe
 /// `MPI_File_set_view`.
 pub async fn set_view(rank: &Rank, file: &mut File, hints: &call::Hints) -> IoResult<()> {
     set_info(rank, file, hints).await?;
+    if file.heap_corrupted {
+        Box::pin(old::delete_flattened(rank)).await;
+    }
     if file.file_type == FileType::Empty && rank.has(Defect::RomioEmptyType) {
         Box::pin(old::flatten_empty_type(rank, file)).await;
     }

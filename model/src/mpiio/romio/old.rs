@@ -24,7 +24,7 @@ pub async fn immediate_open(rank: &Rank, file: &File) -> IoResult<Descriptor> {
 }
 
 /// `ADIOI_Flatten_datatype` counted no block, allocated nothing, and then used block 0. Up to
-/// ROMIO 3.1 that was a null pointer; later it lay in another allocation, which is freed at close.
+/// ROMIO 3.1 that was a null pointer; later it lay in another allocation, which is freed later.
 pub async fn flatten_empty_type(rank: &Rank, file: &mut File) {
     let _frame = rank.enter("ADIOI_Flatten_datatype");
     if rank.profile().romio < Version(3, 2, 0) {
@@ -34,4 +34,13 @@ pub async fn flatten_empty_type(rank: &Rank, file: &mut File) {
         rank.crash::<()>(error.help(EMPTY_TYPE_HELP)).await;
     }
     file.heap_corrupted = true;
+}
+
+/// The next view, or the close, frees the flattened type of the view before.
+pub async fn delete_flattened(rank: &Rank) {
+    let _frame = rank.enter("ADIOI_Delete_flattened");
+    let error = rank
+        .error("free(): invalid pointer, for the flattened file type of a view with no block")
+        .owner(Owner::MpiLibrary);
+    rank.crash::<()>(error.help(EMPTY_TYPE_HELP)).await;
 }

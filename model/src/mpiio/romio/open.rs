@@ -190,10 +190,7 @@ pub async fn close(rank: &Rank, file: &mut File) -> IoResult<()> {
         rank.barrier(&comm).await;
     }
     if file.heap_corrupted {
-        let error = rank
-            .error("free(): invalid pointer, for the flattened file type of a view with no block")
-            .owner(Owner::MpiLibrary);
-        return rank.crash(error.help(old::EMPTY_TYPE_HELP)).await;
+        old::delete_flattened(rank).await;
     }
     Ok(())
 }
