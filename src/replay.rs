@@ -4,14 +4,34 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use itertools::Itertools;
 use rankcheck_model::report::{Counterexample, Outcome, Report, Symptom, Verdict};
 use rankcheck_properties::Checker;
-use rankcheck_real_runner::stack::Launcher;
+use rankcheck_real_runner::stack::{self, Launcher};
 use rankcheck_real_runner::{Replay, Runner, Site, Stack, rank_program};
 
 use crate::input::Input;
 use crate::options::duration;
 use crate::{Status, progress};
+
+/// `--stack`, for a command that takes several.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct StackOptions {
+    /// A stack of `rankcheck stacks`, or `all`; can be repeated [default: what is on the PATH]
+    #[arg(long = "stack", value_name = "NAME")]
+    stacks: Vec<String>,
+}
+
+impl StackOptions {
+    /// The stacks that are named.
+    pub fn find(&self) -> Result<Vec<Stack>> {
+        let named =
+            |name: &String| if name == "all" { stack::names() } else { Ok(vec![name.clone()]) };
+        let mut names: Vec<_> = self.stacks.iter().map(named).flatten_ok().try_collect()?;
+        names.extend(names.is_empty().then(|| Stack::DEFAULT.to_owned()));
+        names.iter().unique().map(|name| Stack::find(Some(name))).collect()
+    }
+}
 
 /// Where and how real jobs run.
 #[derive(Clone, Debug, Default, clap::Args)]

@@ -10,7 +10,7 @@ use rankcheck_model::profile::suggestion;
 use crate::reference::columns;
 use crate::{Status, output};
 
-static SCENARIOS: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+pub(super) static SCENARIOS: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 
 /// List, print or write the scenarios that come with rankcheck
 #[derive(clap::Args)]

@@ -3,7 +3,9 @@
 mod calls;
 mod check;
 mod completions;
+mod doctor;
 mod example;
+mod lustre;
 mod merge;
 mod profiles;
 mod props;
@@ -39,6 +41,8 @@ enum Command {
     Reproduce(reproduce::Args),
     Props(props::Args),
     Stacks(stacks::Args),
+    Doctor(doctor::Args),
+    Lustre(lustre::Args),
     Test(test::Args),
     Sweep(sweep::Args),
     Merge(merge::Args),
@@ -59,6 +63,8 @@ pub fn main() -> Status {
         Command::Reproduce(args) => args.run(),
         Command::Props(args) => args.run(),
         Command::Stacks(args) => args.run(),
+        Command::Doctor(args) => args.run(),
+        Command::Lustre(args) => args.run(),
         Command::Test(args) => args.run(),
         Command::Sweep(args) => args.run(),
         Command::Merge(args) => args.run(),

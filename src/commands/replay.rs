@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use rankcheck_model::report::Outcome;
-use rankcheck_real_runner::stack::{self, Stack};
-use rankcheck_real_runner::{Replay, rank_program};
+use rankcheck_real_runner::{Replay, Stack, rank_program};
 use serde::{Deserialize, Serialize};
 
 use crate::options::{CheckOptions, FormatOptions, ScenarioOptions};
-use crate::replay::{self, SiteOptions};
+use crate::replay::{self, SiteOptions, StackOptions};
 use crate::{Status, input, output, render};
 
 /// In a `--batch` or `--out` folder.
@@ -25,9 +24,8 @@ const SCRIPT_MARK: &str = "# Written by `rankcheck replay --batch`.";
 pub struct Args {
     /// A scenario, a counterexample, the folder of `--out` or `reproduce`, or that of `--batch`
     file: PathBuf,
-    /// A stack of `rankcheck stacks`, or `all`; can be repeated [default: what is on the PATH]
-    #[arg(long = "stack", value_name = "NAME")]
-    stacks: Vec<String>,
+    #[command(flatten)]
+    stacks: StackOptions,
     #[command(flatten)]
     site: SiteOptions,
     /// Write DIR/job.sh for a batch system in place of running; `rankcheck replay DIR` shows its result
@@ -78,7 +76,7 @@ impl Args {
         }
         let input = input::load(&self.file, &self.scenario)?;
         let checker = self.check.checker(input.profile.clone(), input.faults)?;
-        let stacks = self.stacks()?;
+        let stacks = self.stacks.find()?;
         if let Some(folder) = &self.batch {
             return self.write_batch(folder, &stacks, input.program.size());
         }
@@ -105,14 +103,6 @@ impl Args {
         }
         let status = self.show(&printed)?;
         Ok(if errors.is_empty() { status } else { Status::BadInput })
-    }
-
-    fn stacks(&self) -> Result<Vec<Stack>> {
-        let named =
-            |name: &String| if name == "all" { stack::names() } else { Ok(vec![name.clone()]) };
-        let mut names: Vec<_> = self.stacks.iter().map(named).flatten_ok().try_collect()?;
-        names.extend(names.is_empty().then(|| Stack::DEFAULT.to_owned()));
-        names.iter().unique().map(|name| Stack::find(Some(name))).collect()
     }
 
     fn show(&self, printed: &Printed) -> Result<Status> {

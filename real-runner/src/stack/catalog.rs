@@ -67,7 +67,7 @@ impl Package {
         let turn = fs::File::create(folder.join("lock"))?;
         turn.lock()?;
         let prefix = folder.join(self.name);
-        let location = self.location(&prefix)?;
+
         let complete = prefix.join(".installed");
         if !complete.exists() {
             if prefix.exists() {
@@ -76,7 +76,7 @@ impl Package {
             self.download(&prefix)?;
             fs::write(complete, "")?;
         }
-        register(self.name, &location)
+        register(self.name, &self.location(&prefix)?)
     }
 
     fn download(&self, prefix: &Path) -> Result<()> {
@@ -118,7 +118,9 @@ impl Package {
                 ensure!(base.family == Family::Mpich, "Intel MPI needs an HDF5 built for MPICH");
                 set("I_MPI_ROOT", &root.to_string());
                 set("LD_LIBRARY_PATH", &format!("{root}/lib:{root}/lib/libfabric"));
-                set("FI_PROVIDER_PATH", &format!("{root}/lib/libfabric/prov:{root}/lib"));
+                // libfabric stops at the first folder that does not exist.
+                let own = Some(prefix.join("lib/libfabric/prov")).filter(|folder| folder.exists());
+                set("FI_PROVIDER_PATH", &own.unwrap_or(prefix.join("lib")).to_string_lossy());
                 base.h5pcc
             }
         };

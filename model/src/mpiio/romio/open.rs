@@ -11,7 +11,6 @@ use crate::mpi::{Comm, Gathered};
 use crate::mpiio::file::Aggregators;
 use crate::mpiio::{File, Hints, Mode, Opening};
 use crate::profile::{Defect, Driver};
-use crate::report::Owner;
 
 /// The path without its prefix, and the driver that the prefix names.
 pub fn resolve_prefix(path: &Name) -> (Name, Option<Driver>) {
