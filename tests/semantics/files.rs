@@ -1,0 +1,52 @@
+//! Names, bytes and locks of the file system.
+
+cases! {
+    all_create_one_file: "clean" => r#"ranks(40); close(open("f", #{ create: true })); close(open("f"));"#,
+    open_races_with_create: "library-error open application error" => r#"close(open("f", #{ create: rank == 0 }));"#,
+    all_delete_and_ignore_the_result: "clean" =>
+        r#"ranks(40); existing_file("f"); on_error("expected"); unlink("f"); MPI_Barrier();"#,
+    answers_to_access_differ: "collective-mismatch MPI_Barrier application hang" =>
+        r#"if access("f") { MPI_Barrier(); } else { close(open("f", #{ create: true })); }"#,
+    all_truncate_and_write: "data-race open application pass" =>
+        r#"pwrite(open("f", #{ create: true, truncate: true }), #{ offset: 4 * rank });"#,
+    all_truncate_before_a_barrier: "clean" =>
+        r#"ranks(40); let f = open("f", #{ create: true, truncate: true }); MPI_Barrier(); pwrite(f, #{ offset: 4 * rank });"#,
+    overlapping_writes: "data-race pwrite application pass" => r#"pwrite(open("f", #{ create: true }), #{ offset: 2 * rank });"#,
+    equal_writes: "clean" => r#"ranks(40); pwrite(open("f", #{ create: true }), #{ value: 7 });"#,
+    message_orders_a_write_and_a_read: "clean" =>
+        r#"let f = open("f", #{ create: true }); if rank == 0 { pwrite(f); MPI_Send(1); } else { MPI_Recv(0); pread(f); }"#,
+    standard_send_orders_nothing_backwards: "data-race pread application pass" =>
+        r#"let f = open("f", #{ create: true }); if rank == 0 { pwrite(f); MPI_Recv(1); } else { MPI_Send(0); pread(f); }"#,
+    broadcast_orders_only_from_its_root: "data-race pread application pass" =>
+        r#"let f = open("f", #{ create: true }); if rank == 1 { pwrite(f); } MPI_Bcast(); if rank == 0 { pread(f); }"#,
+    reads_between_wildcards_are_not_ordered: "data-race pread application pass" =>
+        r#"ranks(3); let f = open("f", #{ create: true });
+           if rank > 0 { pwrite(f, #{ offset: 4 * rank }); MPI_Send(0); }
+           else { for from in 1..size { MPI_Recv(MPI_ANY_SOURCE); pread(f, #{ offset: 4 * from }); } }"#,
+    reads_between_wildcards_of_one_sender_are: "clean" =>
+        r#"let f = open("f", #{ create: true });
+           for i in 0..3 { if rank > 0 { pwrite(f, #{ offset: 4 * i }); MPI_Send(0); } else { MPI_Recv(MPI_ANY_SOURCE); pread(f, #{ offset: 4 * i }); } }"#,
+    locked_updates: "clean" =>
+        r#"ranks(3); let f = open("f", #{ create: true }); fcntl(f, "write"); pread(f); pwrite(f); fcntl(f, "unlock");"#,
+    locked_updates_across_localflock_nodes: "data-race pread application pass" =>
+        r#"profile("lustre-localflock"); let f = open("f", #{ create: true }); fcntl(f, "write"); pread(f); pwrite(f); fcntl(f, "unlock");"#,
+    locks_in_opposite_order: "deadlock fcntl application hang" =>
+        r#"let f = open("f", #{ create: true }); for at in [rank, 1 - rank] { fcntl(f, "write", #{ start: at, len: 1 }); } close(f);"#,
+    lock_held_over_a_barrier: "deadlock flock application hang" =>
+        r#"let f = open("f", #{ create: true }); flock(f, "write"); MPI_Barrier(); close(f);"#,
+    shared_locks_held_over_a_barrier: "clean" =>
+        r#"ranks(40); let f = open("f", #{ create: true }); flock(f, "read", #{ wait: false }); MPI_Barrier(); close(f);"#,
+    flock_and_fcntl_are_apart_on_a_disk: "clean" =>
+        r#"let f = open("f", #{ create: true }); if rank == 0 { flock(f, "write"); } else { fcntl(f, "write"); } MPI_Barrier();"#,
+    flock_and_fcntl_meet_on_lustre: "deadlock flock application hang" =>
+        r#"profile("lustre"); let f = open("f", #{ create: true }); if rank == 0 { flock(f, "write"); } else { fcntl(f, "write"); } MPI_Barrier();"#,
+    polling_for_a_lock_that_is_given_back: "clean" =>
+        r#"let f = open("f", #{ create: true }); on_error("retry"); flock(f, "write", #{ wait: false }); close(f);"#,
+    polling_for_a_lock_that_is_not: "livelock flock application hang" =>
+        r#"let f = open("f", #{ create: true }); on_error("retry"); flock(f, "write", #{ wait: false }); MPI_Barrier();"#,
+    appends: "clean" => r#"ranks(40); let f = open("f", #{ create: true, append: true }); write(f); write(f);"#,
+    nfs_client_keeps_its_writes: "wrong-data pread file-system corrupt" =>
+        r#"profile("nfs"); let f = open("f", #{ create: true }); if rank == 0 { pwrite(f); } MPI_Barrier(); if rank == 1 { pread(f); } MPI_Barrier();"#,
+    nfs_close_to_open: "clean" =>
+        r#"profile("nfs"); if rank == 0 { let f = open("f", #{ create: true }); pwrite(f); close(f); } MPI_Barrier(); pread(open("f"));"#,
+}
