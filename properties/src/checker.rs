@@ -67,6 +67,7 @@ impl Checker {
             budget: self.budget,
             reduction: if self.plain { Reduction::Plain } else { Reduction::Sound },
             exhaustive: false,
+            every_content: !self.properties.is_empty(),
             trace: self.properties.iter().any(|property| property.needs_trace()),
             progress: self.progress.clone(),
         })

@@ -1,6 +1,6 @@
 // The skeleton of a two-phase write, in plain MPI, lock and write calls. In each round: a
 // collective, a message from every rank to every other aggregator, and a locked update by each
-// aggregator. With `contended` the aggregators' locks overlap. With `deadlock` the last rank
+// aggregator. With `contended` they all lock and update the same bytes. With `deadlock` the last rank
 // leaves out its sends in the last round.
 
 ranks(85);
@@ -11,7 +11,8 @@ let deadlock = param("deadlock", false);
 expect(if deadlock { "deadlock" } else { "clean" });
 
 let file = if rank < aggregators { open("exchange.dat", #{ create: true }) };
-let locked = #{ start: if contended { 0 } else { 8 * rank }, len: 8 };
+let offset = if contended { 0 } else { 8 * rank };
+let locked = #{ start: offset, len: 8 };
 for setup in 0..3 { MPI_Barrier(); }
 for round in 0..rounds {
     MPI_Barrier();
@@ -26,7 +27,7 @@ for round in 0..rounds {
             if from != rank { MPI_Recv(from); }
         }
         fcntl(file, "write", locked);
-        pwrite(file, #{ offset: 8 * rank, bytes: 8 });
+        pwrite(file, #{ offset: offset, bytes: 8 });
         fcntl(file, "unlock", locked);
     }
     MPI_Waitall(sends);

@@ -27,7 +27,13 @@ cases! {
         r#"let f = open("f", #{ create: true });
            for i in 0..3 { if rank > 0 { pwrite(f, #{ offset: 4 * i }); MPI_Send(0); } else { MPI_Recv(MPI_ANY_SOURCE); pread(f, #{ offset: 4 * i }); } }"#,
     locked_updates: "clean" =>
-        r#"ranks(3); let f = open("f", #{ create: true }); fcntl(f, "write"); pread(f); pwrite(f); fcntl(f, "unlock");"#,
+        r#"ranks(64); let f = open("f", #{ create: true }); let range = #{ start: rank, len: 100 }; let bytes = #{ offset: rank, bytes: 100 };
+           fcntl(f, "write", range); pread(f, bytes); pwrite(f, bytes); fcntl(f, "unlock", range);"#,
+    updates_under_a_lock_file: "clean" =>
+        r#"ranks(64); let lock = open("lock", #{ create: true }); flock(lock, "write");
+           let f = open("f", #{ create: true }); pread(f); pwrite(f); close(f); close(lock);"#,
+    updates_under_different_locks: "data-race pwrite application pass" =>
+        r#"let f = open("f", #{ create: true }); fcntl(f, "write", #{ start: 8 + rank, len: 1 }); pwrite(f); close(f);"#,
     locked_updates_across_localflock_nodes: "data-race pread application pass" =>
         r#"profile("lustre-localflock"); let f = open("f", #{ create: true }); fcntl(f, "write"); pread(f); pwrite(f); fcntl(f, "unlock");"#,
     locks_in_opposite_order: "deadlock fcntl application hang" =>
@@ -38,7 +44,7 @@ cases! {
         r#"ranks(40); let f = open("f", #{ create: true }); flock(f, "read", #{ wait: false }); MPI_Barrier(); close(f);"#,
     flock_and_fcntl_are_apart_on_a_disk: "clean" =>
         r#"let f = open("f", #{ create: true }); if rank == 0 { flock(f, "write"); } else { fcntl(f, "write"); } MPI_Barrier();"#,
-    flock_and_fcntl_meet_on_lustre: "deadlock flock application hang" =>
+    flock_and_fcntl_meet_on_lustre: "deadlock fcntl application hang" =>
         r#"profile("lustre"); let f = open("f", #{ create: true }); if rank == 0 { flock(f, "write"); } else { fcntl(f, "write"); } MPI_Barrier();"#,
     polling_for_a_lock_that_is_given_back: "clean" =>
         r#"let f = open("f", #{ create: true }); on_error("retry"); flock(f, "write", #{ wait: false }); close(f);"#,

@@ -27,12 +27,19 @@ fn check(script: &str) -> Report {
     let scenario = Scenario::new("case.rhai", script).unwrap();
     let instance = scenario.instantiate(&Settings::default()).unwrap();
     let mut checker = Checker::new(instance.profile);
-    (checker.faults, checker.budget) = (instance.faults, Budget { states: 5000, ..Budget::default() });
+    (checker.faults, checker.budget) =
+        (instance.faults, Budget { states: 5000, ..Budget::default() });
     checker.check(&instance.program).unwrap()
 }
 
 /// The verdict, or of the first finding: its kind, its guilty call, its owner and its symptom.
 fn summary(report: &Report) -> String {
     let Some(first) = report.findings.first() else { return report.verdict.to_string() };
-    format!("{} {} {} {}", first.kind, first.sites[0].call, first.owner, first.symptom.as_ref().unwrap().outcome)
+    format!(
+        "{} {} {} {}",
+        first.kind,
+        first.sites[0].call,
+        first.owner,
+        first.symptom.as_ref().unwrap().outcome
+    )
 }

@@ -16,13 +16,16 @@ cases! {
     close_and_open: "clean" =>
         on_file!("", r#"MPI_File_write_at(f, #{ offset: 4 * rank }); MPI_File_close(f); f = MPI_File_open("f"); MPI_File_read_at(f, #{ bytes: 8 });"#),
     atomic_overlap: "clean" =>
-        on_file!("ranks(3);", "MPI_File_set_atomicity(f, true); MPI_File_set_view(f, #{ blocks: [[0, 4]], extent: 8 }); MPI_File_write(f, #{ bytes: 8 });"),
+        on_file!("ranks(64);", "MPI_File_set_atomicity(f, true); MPI_File_set_view(f, #{ blocks: [[0, 4]], extent: 8 }); MPI_File_write(f, #{ bytes: 8 });"),
+    ompio_tears_an_atomic_read: "wrong-data MPI_File_write mpi-library corrupt" =>
+        on_file!(r#"ranks(4); profile("openmpi");"#, "MPI_File_set_atomicity(f, true); MPI_File_set_view(f, #{ blocks: [[0, 4]], extent: 8 });
+                 if rank == 0 { MPI_File_write(f, #{ bytes: 4000 }); } else { MPI_File_read(f, #{ bytes: 4000 }); }"),
     ompio_does_not_keep_atomic_mode: "wrong-data MPI_File_write mpi-library corrupt" =>
         on_file!(r#"profile("openmpi");"#, "MPI_File_set_atomicity(f, true); MPI_File_set_view(f, #{ blocks: [[0, 4]], extent: 8 }); MPI_File_write(f, #{ bytes: 8 });"),
     sieving_under_locks: "clean" =>
         on_file!("ranks(40);", "MPI_File_set_view(f, #{ disp: 4 * rank, blocks: [[0, 4]], extent: 4 * size }); MPI_File_write(f, #{ bytes: 16 });"),
     sieving_without_shared_locks: "wrong-data MPI_File_write file-system corrupt" =>
-        on_file!(r#"profile("lustre-localflock");"#, "MPI_File_set_view(f, #{ disp: 4 * rank, blocks: [[0, 4]], extent: 8 }); MPI_File_write(f, #{ bytes: 16 });"),
+        on_file!(r#"ranks(64); profile("lustre-localflock");"#, "MPI_File_set_view(f, #{ disp: 4 * rank, blocks: [[0, 4]], extent: 4 * size }); MPI_File_write(f, #{ bytes: 16 });"),
     sieving_without_locks: "library-error MPI_File_write file-system error" =>
         on_file!(r#"profile("lustre-noflock");"#, "MPI_File_set_view(f, #{ disp: 4 * rank, blocks: [[0, 4]], extent: 8 }); MPI_File_write(f, #{ bytes: 16 });"),
     two_phase_in_many_rounds: "clean" =>
@@ -35,7 +38,7 @@ cases! {
     ordered_writes: "clean" => on_file!("ranks(40);", "MPI_File_write_ordered(f, #{ bytes: 1 + rank }); MPI_File_write_ordered(f);"),
     nonblocking_collective_beside_a_barrier: "clean" =>
         on_file!("ranks(3);", "let request = MPI_File_iwrite_at_all(f, #{ offset: 4 * rank }); MPI_Barrier(); MPI_Wait(request);"),
-    reading_under_a_nonblocking_write: "data-race MPI_File_iwrite_at application pass" =>
+    reading_under_a_nonblocking_write: "data-race MPI_File_read_at application pass" =>
         on_file!("ranks(1);", "let request = MPI_File_iwrite_at(f); MPI_File_read_at(f); MPI_Wait(request);"),
     close_before_the_wait: "library-error MPI_File_iwrite_at application pass" => on_file!("ranks(1);", "MPI_File_iwrite_at(f);"),
     sync_may_synchronise: "deadlock MPI_File_sync application pass" =>

@@ -11,7 +11,8 @@ fn the_benchmarks_need_no_branch() {
         include_str!("../../scenarios/bench/exchange.rhai"),
         include_str!("../../scenarios/bench/sieve.rhai"),
         include_str!("../../scenarios/bench/wildcard.rhai"),
-        &include_str!("../../scenarios/bench/checkpoint.rhai").replace("ranks(4096)", "ranks(1024)"),
+        &include_str!("../../scenarios/bench/checkpoint.rhai")
+            .replace("ranks(4096)", "ranks(1024)"),
     ];
     for script in scripts {
         let report = check(script);
@@ -27,7 +28,11 @@ fn the_exchange_does_all_its_work() {
 
 #[test]
 fn a_search_that_is_cut_short_is_not_clean() {
-    let script = |ranks| format!("ranks({ranks}); if rank > 0 {{ MPI_Send(0); }} else {{ for i in 1..size {{ MPI_Recv(MPI_ANY_SOURCE, #{{ status: true }}); }} }}");
+    let script = |ranks| {
+        format!(
+            "ranks({ranks}); if rank > 0 {{ MPI_Send(0); }} else {{ for i in 1..size {{ MPI_Recv(MPI_ANY_SOURCE, #{{ status: true }}); }} }}"
+        )
+    };
     assert_eq!(check(&script(4)).verdict, Verdict::Clean);
     let report = check(&script(9));
     assert_eq!(report.verdict, Verdict::Inconclusive);

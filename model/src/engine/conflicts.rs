@@ -15,7 +15,7 @@ use super::clock::{Stamp, View};
 use super::marks::Point;
 use super::task::TaskId;
 use super::world::World;
-use super::{Cells, digest};
+use super::{Cells, Search, digest};
 use crate::fs::{FileId, overlap};
 
 /// Something that system calls touch.
@@ -63,10 +63,12 @@ pub(crate) enum Exclusion {
     Flock(u32),
     /// `O_APPEND` is a critical section of its own.
     Append,
+    /// One particular lock, on other bytes or another file.
+    Elsewhere(u64),
 }
 
 /// A lock that a task holds or waits for.
-#[derive(Clone, Hash)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct Section {
     pub file: FileId,
     pub range: Range<u64>,
@@ -74,6 +76,15 @@ pub(crate) struct Section {
     pub exclusion: Exclusion,
     pub point: Point,
     pub open: bool,
+}
+
+impl Section {
+    /// Whether the two cannot be held at once.
+    pub fn excludes(&self, other: &Self) -> bool {
+        (self.file, self.exclusion) == (other.file, other.exclusion)
+            && !(self.shared && other.shared)
+            && overlap(&self.range, &other.range)
+    }
 }
 
 #[derive(Clone)]
@@ -93,6 +104,9 @@ struct Entry {
 struct Class {
     touch: Touch,
     exclusion: Option<Exclusion>,
+    /// Whether it is part of a read or write of the program's that lies within one critical section.
+    /// The order of two such decides only whose bytes are found, and the rules allow either.
+    indivisible: bool,
 }
 
 /// What the system calls of the current epoch have touched.
@@ -122,6 +136,7 @@ impl Class {
     fn conflicts(self, other: Self, excluded: bool) -> bool {
         use Touch::*;
         match (self.touch, other.touch) {
+            _ if excluded && self.indivisible && other.indivisible => false,
             (Sieve | Carry, _) | (_, Sieve | Carry) | (Append, Append) if excluded => false,
             (Read | Sieve, Read | Sieve) => false,
             (Write(Some(a)), Write(Some(b))) => a != b,
@@ -201,20 +216,41 @@ impl World {
         } else {
             touch
         };
+        let Search { exhaustive, every_content, .. } = self.setup.search;
+        let indivisible = self[task].indivisible && !exhaustive && !every_content;
         let guard = match resource {
             Resource::Bytes(_) if range.end == u64::MAX && touch == Touch::Append => {
                 Some((Exclusion::Append, point))
             }
-            Resource::Bytes(file) => self[task].sections.iter().find_map(|section| {
-                let covers = section.file == file
-                    && section.range.start <= range.start
-                    && range.end <= section.range.end;
-                (covers && (!section.shared || touch == Touch::Read))
-                    .then_some((section.exclusion, section.point))
-            }),
+            Resource::Bytes(file) => {
+                let guards = || {
+                    self[task]
+                        .sections
+                        .iter()
+                        .filter(|section| !section.shared || touch == Touch::Read)
+                };
+                let covers = |section: &&Section| {
+                    section.file == file
+                        && section.range.start <= range.start
+                        && range.end <= section.range.end
+                };
+                let elsewhere = |section: &Section| {
+                    (
+                        Exclusion::Elsewhere(digest((
+                            section.file,
+                            &section.range,
+                            section.exclusion,
+                        ))),
+                        section.point,
+                    )
+                };
+                let covering =
+                    guards().find(covers).map(|section| (section.exclusion, section.point));
+                covering.or_else(|| guards().next().filter(|_| indivisible).map(elsewhere))
+            }
             _ => None,
         };
-        let class = Class { touch, exclusion: guard.map(|guard| guard.0) };
+        let class = Class { touch, exclusion: guard.map(|guard| guard.0), indivisible };
         let (stamp, view) = (self.stamp(task), self.view(task));
         if self.marks.branching {
             let identity = digest((resource, &range, class, point, view.within_epoch()));

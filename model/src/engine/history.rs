@@ -9,7 +9,7 @@ use rpds::ListSync;
 use rustc_hash::FxHashMap;
 
 use super::clock::{Stamp, View};
-use super::conflicts::Exclusion;
+use super::conflicts::Section;
 use super::{Place, Rank, digest};
 use crate::RankId;
 use crate::call::Direction;
@@ -43,7 +43,8 @@ pub(crate) struct Started {
     direction: Direction,
     place: Place,
     appended: bool,
-    lock: Option<Exclusion>,
+    /// The locks that its rank held.
+    locks: Vec<Section>,
     view: View,
 }
 
@@ -127,13 +128,11 @@ impl Rank {
         direction: Direction,
     ) -> Started {
         self.effect(|world, task| {
-            let lock = world[task]
+            let locks = world[task]
                 .sections
                 .iter()
-                .find(|section| !section.shared || direction == Direction::Read);
-            let lock = lock
-                .map(|section| section.exclusion)
-                .filter(|_| level == Level::Posix || level == Level::MpiIo);
+                .map(|held| Section { open: true, ..held.clone() })
+                .collect();
             Started {
                 file,
                 open,
@@ -141,7 +140,7 @@ impl Rank {
                 direction,
                 place: world.place(task),
                 appended: world[task].appending,
-                lock,
+                locks,
                 view: world.view(task),
             }
         })
@@ -213,7 +212,7 @@ impl Access {
 
     /// Whether its rank held a lock of its own.
     pub fn locked(&self) -> bool {
-        self.started.lock.is_some()
+        !self.started.locks.is_empty()
     }
 
     /// Whether it completes before `later` starts, in every schedule like this one.
@@ -230,21 +229,22 @@ impl Access {
         let atomic = self.level() == Level::Atomic
             && other.level() == Level::Atomic
             && self.open() == other.open();
-        atomic
-            || (self.level() == Level::Posix
-                && self.locked()
-                && self.started.lock == other.started.lock)
+        let mut pairs = self.started.locks.iter().cartesian_product(&other.started.locks);
+        atomic || (!self.is_mpiio() && !other.is_mpiio() && pairs.any(|(a, b)| a.excludes(b)))
+    }
+
+    fn is_mpiio(&self) -> bool {
+        matches!(self.level(), Level::MpiIo | Level::Atomic)
     }
 
     /// Whether `later` is sure to find its effect: MPI 4.1, section 15.6.1. A read needs no sync after it.
     pub fn is_visible_to(&self, later: &Self) -> bool {
-        let mpiio = |access: &Self| matches!(access.level(), Level::MpiIo | Level::Atomic);
         if !self.writes() || self.place().rank == later.place().rank || self.may_race(later) {
             return self.happens_before(later);
         }
-        let released = if mpiio(self) { self.released } else { Some(self.stamp) };
+        let released = if self.is_mpiio() { self.released } else { Some(self.stamp) };
         let acquired =
-            if mpiio(later) { later.acquired.as_ref() } else { Some(&later.started.view) };
+            if later.is_mpiio() { later.acquired.as_ref() } else { Some(&later.started.view) };
         released.zip(acquired).is_some_and(|(released, acquired)| acquired.follows(released))
     }
 
@@ -280,7 +280,7 @@ impl History {
             match entry {
                 Entry::Access(access) => {
                     let mut access = Access::clone(access);
-                    if matches!(access.level(), Level::MpiIo | Level::Atomic) {
+                    if access.is_mpiio() {
                         let (acquired, unreleased) =
                             handles.entry((access.open(), access.place().rank)).or_default();
                         access.acquired = acquired.cloned();

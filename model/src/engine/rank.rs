@@ -291,6 +291,11 @@ impl Rank {
         answer
     }
 
+    /// Says whether the system calls that follow make one indivisible access.
+    pub(crate) fn set_indivisible(&self, indivisible: bool) {
+        self.effect(|world, task| world[task].indivisible = indivisible);
+    }
+
     /// In the plain search, lets any other task go first.
     pub(crate) async fn turn(&self) {
         if self.plain {

@@ -39,6 +39,8 @@ pub struct Search {
     pub reduction: Reduction,
     /// Judge every run, and go on past faults, in place of stopping at the first.
     pub exhaustive: bool,
+    /// Tell apart the runs that differ only in the order of locked updates. `exhaustive` implies it.
+    pub every_content: bool,
     /// Keep every step in [`Run::trace`].
     pub trace: bool,
     /// Is called a few times a second.
@@ -121,14 +123,15 @@ pub struct Schedules {
     judge: Judge,
     found: Arc<Mutex<Found>>,
     first: OnceLock<State>,
-    /// Past this many states, a pass that has found new marks gives way to the next.
-    patience: u64,
+    /// The states of the passes before it.
+    states_before: u64,
     /// Whether it goes on after a fault, for a person who steps through it.
     browsing: bool,
 }
 
 impl Schedules {
-    fn new(setup: &Arc<Setup>, marks: &Marks, judge: &Judge, patience: u64) -> Self {
+    fn new(setup: &Arc<Setup>, marks: &Marks, judge: &Judge) -> Self {
+        let states_before = setup.meter.states.load(Relaxed);
         let (setup, marks, judge) = (setup.clone(), Arc::new(marks.clone()), judge.clone());
         Self {
             setup,
@@ -136,7 +139,7 @@ impl Schedules {
             judge,
             found: Arc::default(),
             first: OnceLock::new(),
-            patience,
+            states_before,
             browsing: false,
         }
     }
@@ -158,8 +161,9 @@ impl Schedules {
     fn is_over(&self) -> bool {
         let found = self.found();
         let faulty = found.searched.fault.is_some() && !self.setup.search.exhaustive;
-        let outdated =
-            !found.marks.is_empty() && self.setup.meter.states.load(Relaxed) > self.patience;
+        // A pass that has found new marks gives way to the next once it has cost as much as all before it.
+        let patience = 2 * self.states_before + 256;
+        let outdated = !found.marks.is_empty() && self.setup.meter.states.load(Relaxed) > patience;
         !self.browsing && (faulty || outdated || self.setup.meter.spent().is_some())
     }
 
@@ -242,6 +246,31 @@ impl Schedules {
         titles
     }
 
+    /// Tries a few schedules that are far from each other and from the first. Depth-first order
+    /// varies the end of a run, so it is slow to find a fault that needs an early switch.
+    fn probe(&self) {
+        const PROBES: u64 = 8;
+        const MOST_CHOICES: u64 = 200_000;
+        for probe in 0..PROBES {
+            let mut machine = self.start();
+            for turn in 0..MOST_CHOICES / if self.marks.everything { 100 } else { 1 } {
+                if self.is_over() {
+                    return;
+                }
+                let actions = machine.world().guaranteed_actions();
+                if actions.is_empty() {
+                    self.end(&mut machine);
+                    break;
+                }
+                let pick = [turn, actions.len() as u64 - 1]
+                    .get(probe as usize)
+                    .copied()
+                    .unwrap_or(digest((probe, turn)));
+                machine.take(actions[pick as usize % actions.len()]);
+            }
+        }
+    }
+
     fn look_for_livelock(&self) {
         let Some((way_in, turn)) = self.found().graph.livelock(self.first().0.fingerprint) else {
             return;
@@ -282,8 +311,13 @@ impl Model for Schedules {
     }
 
     fn actions(&self, state: &State, actions: &mut Vec<Action>) {
+        /// A pass that gets this large is worth probing.
+        const PROBE_AT: u64 = 200;
         if state != self.first() {
-            self.setup.meter.states.fetch_add(1, Relaxed);
+            let states = self.setup.meter.states.fetch_add(1, Relaxed) - self.states_before;
+            if states == PROBE_AT && !self.setup.search.exhaustive && !self.browsing {
+                self.probe();
+            }
         }
         // The last successor is explored first.
         actions.extend(state.0.actions.iter().rev());
@@ -342,7 +376,7 @@ impl Search {
         let budget = Budget { time: std::time::Duration::MAX, states: u64::MAX, ..self.budget };
         Schedules {
             browsing: true,
-            ..Schedules::new(&Self { budget, ..self }.setup(), &marks, judge, u64::MAX)
+            ..Schedules::new(&Self { budget, ..self }.setup(), &marks, judge)
         }
     }
 
@@ -357,9 +391,8 @@ impl Search {
         };
         let mut earlier_fault = None;
         loop {
-            let states = setup.meter.states.load(Relaxed);
             let Found { mut searched, marks: new, .. } =
-                Schedules::new(&setup, &marks, judge, 2 * states + 256).explore();
+                Schedules::new(&setup, &marks, judge).explore();
             let complete = new.is_empty();
             marks.absorb(new);
             let ordering = searched.fault.is_some()

@@ -90,6 +90,8 @@ pub(crate) struct Task {
     pub sections: Vec<Section>,
     /// Whether its current call appends through a shared pointer.
     pub appending: bool,
+    /// Whether its system calls now make one read or write of the program's, and take no lock in between.
+    pub indivisible: bool,
     pub mailbox: Mailbox,
     /// Inside a run of wildcard receives with other calls between them: the run, and what its
     /// messages tell. That is learnt only at its end, since their order is not searched.

@@ -160,7 +160,8 @@ impl World {
     }
 
     pub fn begin_step(&mut self, task: TaskId, step: u32) {
-        (self[task].step, self[task].appending) = (step, false);
+        let state = &mut self[task];
+        (state.step, state.appending, state.indivisible) = (step, false, false);
         let calls = &self.setup.meter.calls;
         calls.store(calls.load(Relaxed) + 1, Relaxed);
     }

@@ -45,7 +45,9 @@ impl OpenFile {
         };
         let range = offset..offset + a.bytes;
         let appends = self.append && direction == Direction::Write && a.bytes > 0;
-        rank.effect(|world, task| world[task].appending = appends);
+        rank.effect(|world, task| {
+            (world[task].appending, world[task].indivisible) = (appends, !appends)
+        });
         let started = rank.start_access(self.descriptor.file, self.id(), Level::Posix, direction);
         let mut extents = vec![Extent::new(range.clone(), Label::HOLE)];
         extents[0].label =

@@ -158,7 +158,12 @@ impl OpenFile {
         let mut access = Outstanding { place: rank.place(), started, written, result: None };
         let mut background = None;
         match meeting {
-            None => access.result = Some(self.file.independent(rank, direction, &extents).await),
+            None => {
+                // ROMIO's atomic mode holds one lock over the whole access, except on NFS.
+                let romio = rank.profile().mpiio == MpiIo::Romio;
+                rank.set_indivisible(self.file.atomic && romio && self.file.driver != Driver::Nfs);
+                access.result = Some(self.file.independent(rank, direction, &extents).await);
+            }
             Some(meeting) if timing == Timing::Nonblocking => {
                 self.contexts += 1;
                 self.file.written |= direction == Direction::Write;

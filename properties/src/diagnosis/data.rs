@@ -229,13 +229,10 @@ fn explain(run: &Run, file: FileId, flaw: &Flaw, bytes: &Range<u64>) -> Finding 
                 second.rank,
                 verb(b)
             );
-            finding(
-                Kind::DataRace,
-                Owner::Application,
-                title,
-                sites([&format!("{} here", verb(b)), &format!("{} here", verb(a))]),
-                help,
-            )
+            let mut sites = sites([&format!("{} here", verb(b)), &format!("{} here", verb(a))]);
+            // Whichever ran first, it is the read that gets the surprise.
+            sites.sort_by_key(|site| !site.label.starts_with("reads"));
+            finding(Kind::DataRace, Owner::Application, title, sites, help)
         }
         Flaw::Truncated(..) => {
             let title = format!(
