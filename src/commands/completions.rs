@@ -1,7 +1,6 @@
 //! `rankcheck completions`.
 
 use anyhow::Result;
-use clap::CommandFactory;
 
 use crate::{Status, output};
 
@@ -16,7 +15,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Status> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut super::Cli::command(), "rankcheck", &mut script);
+        clap_complete::generate(self.shell, &mut super::definition(), "rankcheck", &mut script);
         output::print(String::from_utf8(script)?.trim_end())?;
         Ok(Status::Clean)
     }

@@ -18,7 +18,7 @@ mod stacks;
 mod sweep;
 mod test;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{Status, render};
 
@@ -50,6 +50,11 @@ enum Command {
     Calls(calls::Args),
     Profiles(profiles::Args),
     Completions(completions::Args),
+}
+
+/// The commands and their options.
+pub fn definition() -> clap::Command {
+    Cli::command()
 }
 
 /// Runs the command that the process's arguments name.
