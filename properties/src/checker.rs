@@ -23,6 +23,11 @@ pub trait Property: Send + Sync {
     fn needs_trace(&self) -> bool {
         false
     }
+
+    /// Whether it tells apart runs that differ only in the order of locked updates.
+    fn needs_every_content(&self) -> bool {
+        true
+    }
 }
 
 /// How to check.
@@ -67,7 +72,7 @@ impl Checker {
             budget: self.budget,
             reduction: if self.plain { Reduction::Plain } else { Reduction::Sound },
             exhaustive: false,
-            every_content: !self.properties.is_empty(),
+            every_content: self.properties.iter().any(|property| property.needs_every_content()),
             trace: self.properties.iter().any(|property| property.needs_trace()),
             progress: self.progress.clone(),
         })

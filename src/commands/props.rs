@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use itertools::Itertools;
 use rankcheck_model::Program;
 use rankcheck_model::program::{End, Reply, Text};
@@ -12,6 +13,7 @@ use rankcheck_model::report::Verdict;
 use rankcheck_properties::props::{Claim, Coverage, Props, Trial};
 use rayon::prelude::*;
 use serde::Serialize;
+use strum::VariantNames;
 
 use crate::options::CheckOptions;
 use crate::range::RankRange;
@@ -47,6 +49,9 @@ pub struct Args {
     /// Spend every case on the libraries, and add the legal accesses that today's ROMIO can spoil
     #[arg(long)]
     hunt: bool,
+    /// Try only this property; can be repeated [default: all, in turn]
+    #[arg(long, value_name = "NAME", value_parser = claim())]
+    only: Vec<Claim>,
     /// The rank counts of the programs [default: 1..4]
     #[arg(long, value_name = "N|A..B")]
     ranks: Option<RankRange>,
@@ -59,6 +64,10 @@ pub struct Args {
     shards: ShardOptions,
     #[command(flatten)]
     results: SummaryOptions,
+}
+
+fn claim() -> impl TypedValueParser<Value = Claim> {
+    PossibleValuesParser::new(Claim::VARIANTS).try_map(|name| name.parse::<Claim>())
 }
 
 /// What `--json` prints.
@@ -119,7 +128,7 @@ impl Args {
                 }
             };
             covered.lock().expect("merging does not panic").merge(coverage);
-            result.named(props.claim(case).to_string(), format!("case {}", case + 1))
+            result.named(props.claim(case).statement(), format!("case {}", case + 1))
         })?;
         self.results.ci.write(&summary.results)?;
 
@@ -167,6 +176,9 @@ impl Args {
             ensure!(last <= MOST_RANKS, "a generated program has at most {MOST_RANKS} ranks");
             props.options.ranks = first..=last;
         }
+        if !self.only.is_empty() {
+            props.claims = self.only.clone();
+        }
         Ok(props)
     }
 
@@ -178,6 +190,7 @@ impl Args {
         words.extend(
             profile_names(&props.checker.profile).iter().map(|name| format!("--profile {name}")),
         );
+        words.extend(self.only.iter().map(|claim| format!("--only {claim}")));
         words.extend(self.check.faults.map(|faults| format!("--faults {faults}")));
         words.join(" ")
     }
@@ -213,7 +226,7 @@ impl Args {
             cause: cause.into(),
             failures: cases.len(),
             case,
-            property: property.to_string(),
+            property: property.statement().into(),
             details,
             ranks: program.size(),
             calls: program.longest(),

@@ -4,17 +4,21 @@ use std::cell::Cell;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use rankcheck_model::Program;
 use rankcheck_model::program::End;
 use rankcheck_model::report::{Counterexample, Kind, Outcome, Verdict};
 use rankcheck_properties::Checker;
 use rankcheck_properties::shrink::{self, Shrinker, Shrunk};
+use rankcheck_real_runner::Stack;
 use serde::Serialize;
 
 use crate::options::{self, CheckOptions, FormatOptions, ScenarioOptions};
 use crate::render::{self, count, tame};
-use crate::reproducer::{self, C_FILE, Observed, REPORT_FILE, Reproducer, SCENARIO_FILE};
+use crate::replay::SiteOptions;
+use crate::reproducer::{
+    self, C_FILE, Observed, REPORT_FILE, Reduction, Reproducer, SCENARIO_FILE,
+};
 use crate::{Status, input, progress};
 
 /// Shrink a fault, and write it as a C program, a scenario and a report
@@ -36,6 +40,12 @@ pub struct Args {
     /// Stop shrinking after this long, and write the smallest so far
     #[arg(long, value_name = "TIME", default_value = "10min", value_parser = options::duration)]
     shrink_time: Duration,
+    /// Ask this stack of `rankcheck stacks` too: keep only what it confirms, or shrink a failure of
+    /// its own that the model does not predict
+    #[arg(long, value_name = "NAME")]
+    stack: Option<String>,
+    #[command(flatten)]
+    site: SiteOptions,
     #[command(flatten)]
     scenario: ScenarioOptions,
     #[command(flatten)]
@@ -91,27 +101,35 @@ impl Args {
         let input = input::load(&self.file, &self.scenario)?;
         let checker = self.check.checker(input.profile, input.faults)?;
         let report = progress::check(checker.clone(), &input.program)?;
-        let found = match (report.verdict, &report.counterexample) {
-            (_, Some(found)) => completed(&checker, found)?,
-            (Verdict::Clean, None) => bail!(
-                "there is nothing to reproduce: {} is clean under {}",
+        let found =
+            report.counterexample.as_ref().map(|found| completed(&checker, found)).transpose()?;
+        let runner = self
+            .stack
+            .as_deref()
+            .map(|name| self.site.runner(Stack::find(Some(name))?))
+            .transpose()?;
+        let original = Size::of(found.as_ref().map_or(&input.program, |found| &found.program));
+        let shrunk = self.shrinking(|shrinker| {
+            let reduction = Reduction { shrinker, checker: &checker, keep_names: self.keep_names };
+            match (&runner, &found) {
+                (Some(runner), _) => reduction.on_stack(runner, &input.program, found.as_ref()),
+                (None, Some(found)) => reduction.in_model(found, |_| true).map(Some),
+                (None, None) => Ok(None),
+            }
+        })?;
+        let Some(Shrunk { smallest: reproducer, tried, minimal }) = shrunk else {
+            let passes = runner
+                .map(|runner| format!(", and passes on {}", runner.stack()))
+                .unwrap_or_default();
+            ensure!(
+                report.verdict != Verdict::Clean,
+                "there is nothing to reproduce: {} is clean under {}{passes}",
                 self.file.display(),
                 checker.profile
-            ),
-            (_, None) => {
-                self.format.print(&report, || render::report(&report))?;
-                return Ok(Status::Inconclusive);
-            }
+            );
+            self.format.print(&report, || render::report(&report))?;
+            return Ok(Status::Inconclusive);
         };
-        let original = Size::of(&found.program);
-        let Shrunk { mut smallest, tried, minimal } =
-            self.shrinking(|shrinker| shrinker.counterexample(&checker, &found, |_| true));
-        if !self.keep_names {
-            let renamed = checker.check(&shrink::anonymous(&smallest.program))?;
-            smallest = reproducer::same_fault(&smallest, renamed)
-                .context("the fault depends on the names; add `--keep-names`")?;
-        }
-        let reproducer = Reproducer::new(&checker, smallest, true)?;
         let is_input = |path: PathBuf| {
             path.canonicalize()
                 .is_ok_and(|path| self.file.canonicalize().is_ok_and(|file| file == path))
@@ -133,7 +151,8 @@ impl Args {
             out: self.out.clone(),
         };
         self.format.print(&written, || written.text(&reproducer))?;
-        Ok(Status::Clean)
+        let unconfirmed = reproducer.observed.is_some_and(|observed| !observed.confirmed);
+        Ok(if unconfirmed { Status::Inconclusive } else { Status::Clean })
     }
 
     /// Gives `work` a shrinker that shows its progress: in place on a terminal, else a line a second.

@@ -1,5 +1,6 @@
 //! The folder that `reproduce` writes, fit to attach to a bug report.
 
+mod reduction;
 mod report;
 
 use std::path::Path;
@@ -13,6 +14,7 @@ use crate::output::{self, Stored};
 use crate::render::tame;
 use crate::scenario::{Expectation, Listing, Scenario, Settings};
 
+pub use reduction::Reduction;
 pub use report::Observed;
 
 /// The C program.
@@ -38,7 +40,7 @@ pub struct Reproducer {
 impl Reproducer {
     /// Writes `smallest` as a scenario and checks that, so that the folder's files say the same.
     /// A fault that the model does not `predict` keeps the finding that it has.
-    pub fn new(checker: &Checker, smallest: Counterexample, predicted: bool) -> Result<Self> {
+    fn new(checker: &Checker, smallest: Counterexample, predicted: bool) -> Result<Self> {
         let Counterexample { program, profile, faults, findings, .. } = &smallest;
         let finding = findings.first().context("the counterexample has no finding")?;
         let expected = predicted.then_some(Expectation::Kind(finding.kind));
@@ -83,7 +85,7 @@ impl Reproducer {
 }
 
 /// The counterexample of `report`, if it has the fault of `original`.
-pub fn same_fault(original: &Counterexample, report: Report) -> Option<Counterexample> {
+fn same_fault(original: &Counterexample, report: Report) -> Option<Counterexample> {
     let fault = Fault::of(original)?;
     report
         .counterexample

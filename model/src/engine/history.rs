@@ -226,11 +226,11 @@ impl Access {
 
     /// Whether the rules let it overlap `other` with no order between them.
     pub fn may_race(&self, other: &Self) -> bool {
-        let atomic = self.level() == Level::Atomic
-            && other.level() == Level::Atomic
-            && self.open() == other.open();
+        // HDF5 itself orders the metadata of one open.
+        let ordered_within_open = matches!(self.level(), Level::Atomic | Level::Metadata);
         let mut pairs = self.started.locks.iter().cartesian_product(&other.started.locks);
-        atomic || (!self.is_mpiio() && !other.is_mpiio() && pairs.any(|(a, b)| a.excludes(b)))
+        (ordered_within_open && self.level() == other.level() && self.open() == other.open())
+            || (!self.is_mpiio() && !other.is_mpiio() && pairs.any(|(a, b)| a.excludes(b)))
     }
 
     fn is_mpiio(&self) -> bool {

@@ -208,13 +208,8 @@ impl Descriptor {
         Ok(rank.effect(|world, task| {
             let extent = Extent { offset: world.files[self.file].size, length, label };
             world.counts.writes += 1;
-            world.touch(
-                task,
-                point,
-                Resource::Bytes(self.file),
-                extent.offset..u64::MAX,
-                Touch::Append,
-            );
+            // In another order, any write to the file may be the one that decides where it lands.
+            world.touch(task, point, Resource::Bytes(self.file), 0..u64::MAX, Touch::Append);
             world.files[self.file].write(std::slice::from_ref(&extent));
             extent
         }))

@@ -211,6 +211,10 @@ impl Descriptor {
         let exclusion =
             if family == Family::Fcntl { Exclusion::Fcntl(node) } else { Exclusion::Flock(node) };
         rank.effect(|world, task| {
+            // The members of a group do not exclude each other.
+            if let Family::Group(_) = family {
+                return;
+            }
             let section = Section {
                 file: self.file,
                 range: range.clone(),

@@ -32,6 +32,9 @@ pub(super) enum Flaw<'a> {
 #[derive(Default)]
 struct Frontier<'a> {
     writes: SmallVec<[(&'a Label, Writers); 1]>,
+    /// The writes of other bytes that the last of those overtook. One more write of equal bytes
+    /// leaves no trace of whether it came before them or after, and races with them either way.
+    overtaken: Writers,
     /// With what each found, if the writes before it explain that.
     reads: Vec<(AccessId, &'a Label, bool)>,
 }
@@ -124,6 +127,14 @@ impl<'a> Sweep<'a> {
 
     fn write(&mut self, id: AccessId, label: &'a Label, cell: usize, frontier: &mut Frontier<'a>) {
         let write = self.get(id);
+        if !frontier.writes.iter().any(|(written, _)| *written == label) {
+            frontier.overtaken.clear();
+        }
+        for &earlier in frontier.overtaken.iter().take(Self::CROWD) {
+            if !self.get(earlier).is_visible_to(write) && !self.get(earlier).may_race(write) {
+                self.race(earlier, id, cell);
+            }
+        }
         for (written, writers) in &mut frontier.writes {
             // Two opens that write equal metadata still do not know of each other.
             let harmless = *written == label && write.level() != Level::Metadata;
@@ -134,6 +145,7 @@ impl<'a> Sweep<'a> {
                     if !ordered && ((!harmless && !self.get(earlier).may_race(write)) || appends) {
                         self.race(earlier, id, cell);
                     }
+                    frontier.overtaken.extend((ordered && !harmless).then_some(earlier));
                     !ordered
                 });
             }
@@ -209,7 +221,7 @@ impl<'a> Sweep<'a> {
         for cell in
             self.occupied.as_mut().map(|occupied| occupied.split_off(&first)).unwrap_or_default()
         {
-            let Frontier { writes, reads } = std::mem::take(&mut self.frontiers[cell]);
+            let Frontier { writes, reads, .. } = std::mem::take(&mut self.frontiers[cell]);
             let unordered = |id: &AccessId| !self.accesses[*id as usize].precedes(truncation);
             self.excused.extend(reads.iter().map(|read| read.0).filter(unordered));
             let mut writes =

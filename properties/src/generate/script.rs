@@ -23,7 +23,7 @@ pub(super) struct Group {
 pub(super) struct Statement {
     /// The ranks that run it, with their calls.
     pub steps: Vec<(usize, Step)>,
-    /// Whether all of them must make the call.
+    /// Whether it is a collective call that an edit may change.
     pub collective: bool,
     /// Whether it writes, and equal arguments on two ranks would mean the same bytes of the file.
     pub addressed_alike: bool,
@@ -105,9 +105,10 @@ impl<'a> Script<'a> {
         self.each(|_| call.clone())
     }
 
+    /// A barrier that later calls rely on. No edit touches it: they would fail far from it.
     pub fn barrier(&mut self) {
         let a = args::Collective { comm: self.comm(), ..Default::default() };
-        self.all(Call::Collective((Pattern::Barrier, Timing::Blocking), a));
+        self.local(Call::Collective((Pattern::Barrier, Timing::Blocking), a));
     }
 
     pub fn last(&mut self) -> &mut Statement {

@@ -37,7 +37,7 @@ pub(super) fn of(
             && cured.check(program).is_ok_and(|report| holds(&report))
     };
     match suspects(checker).into_iter().find(cures) {
-        Some((part, _)) => format!("{part}: {}", finding.kind),
+        Some((part, _)) => part,
         None => {
             let groups = finding.symptom.iter().flat_map(|symptom| &symptom.groups);
             let place = groups

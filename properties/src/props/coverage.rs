@@ -33,6 +33,10 @@ impl Property for Mutex<Coverage> {
     fn needs_trace(&self) -> bool {
         true
     }
+
+    fn needs_every_content(&self) -> bool {
+        false
+    }
 }
 
 impl Coverage {

@@ -9,35 +9,53 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use rankcheck_model::Program;
-use rankcheck_model::engine::Reduction;
+
 use rankcheck_model::program::OnError;
-use rankcheck_model::report::{Counterexample, Finding, Outcome, Owner, Report, Verdict};
+use rankcheck_model::report::{Counterexample, Outcome, Owner, Report, Verdict};
 
 use crate::Checker;
 use crate::generate::{self, Edit, Edited, Options};
 use crate::shrink::{self, Fault, Shrinker};
 
 pub use coverage::Coverage;
-pub use oracle::{Ending, Endings};
+pub use oracle::{Comparison, Ending, Endings};
 
 /// What must hold of every generated program.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::EnumMessage,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "lowercase")]
 pub enum Claim {
     /// The checker raises no false alarm, and the protocols have no defect.
-    #[strum(to_string = "a legal program is clean")]
+    #[strum(message = "a legal program is clean")]
     Legal,
     /// The checker misses nothing, and says where.
-    #[strum(to_string = "an illegal edit is a fault at that edit")]
+    #[strum(message = "an illegal edit is a fault at that edit")]
     Edited,
     /// An argument that a library checks makes the call fail, and leaves no rank waiting.
-    #[strum(to_string = "a refused call leaves no rank waiting")]
+    #[strum(message = "a refused call leaves no rank waiting")]
     Refused,
     /// The reduced and the plain search reach the same ends.
-    #[strum(to_string = "the reductions lose no ending")]
+    #[strum(message = "the reductions lose no ending")]
     Reductions,
     /// A shrunk program has the same fault, under other names too.
-    #[strum(to_string = "shrinking keeps the fault")]
+    #[strum(message = "shrinking keeps the fault")]
     Shrinking,
+}
+
+impl Claim {
+    /// What it says, in a line.
+    pub fn statement(self) -> &'static str {
+        strum::EnumMessage::get_message(&self).unwrap_or_default()
+    }
 }
 
 /// A run of numbered cases. A case depends only on its number and on these fields.
@@ -219,7 +237,7 @@ impl Props {
         let details = format!("{edit}, by {rank} in statement {line}\n{}", cause::story(report));
         match report.findings.first() {
             None => failed(format!("an illegal edit is not noticed: {edit}"), details),
-            Some(first) if names_line(first, *line) => Trial::Passed,
+            Some(first) if first.sites.iter().any(|site| site.line == Some(*line)) => Trial::Passed,
             // The profile's libraries fail on the legal calls before the edit.
             Some(first) if first.owner != Owner::Application => {
                 let holds = |report: &Report| {
@@ -234,10 +252,7 @@ impl Props {
     }
 
     fn reductions(&self, program: &Program) -> Trial {
-        let endings = |reduction| Endings::of(&self.checker, program, reduction);
-        match endings(Reduction::Plain)
-            .and_then(|plain| Ok(endings(Reduction::Sound)?.difference(&plain)))
-        {
+        match Comparison::of(&self.checker, program).map(|searches| searches.disagreement()) {
             Ok(None) => Trial::Passed,
             Ok(Some(difference)) => failed("the reduced and the plain search disagree", difference),
             Err(reason) => Trial::Inconclusive(reason),
@@ -266,11 +281,4 @@ fn leaves_no_rank_waiting(report: &Report) -> bool {
         .iter()
         .flat_map(|finding| &finding.symptom)
         .all(|symptom| symptom.outcome != Outcome::Hang)
-}
-
-/// A rank that leaves out a barrier may fail for want of it, while the others still wait there.
-fn names_line(finding: &Finding, line: u32) -> bool {
-    let waiting =
-        finding.symptom.iter().flat_map(|symptom| &symptom.groups).map(|group| &group.site);
-    finding.sites.iter().chain(waiting).any(|site| site.line == Some(line))
 }

@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
 use rankcheck_model::Program;
-use rankcheck_model::engine::{Access, Judge, Reduction, Run, Search};
+use rankcheck_model::engine::{Access, Judge, RankEnd, Reduction, Run, Search};
 use rankcheck_model::fs::{Extent, FileId, Label, coalesce};
-use rankcheck_model::report::{Kind, Owner};
+use rankcheck_model::report::{Kind, Owner, RankState};
 
 use crate::Checker;
 
@@ -17,10 +17,40 @@ use crate::Checker;
 pub struct Ending {
     /// Where each rank is, and the calls that its branches led it to.
     pub ranks: Vec<String>,
+    /// Whether every rank finished.
+    pub finished: bool,
     /// What each file holds.
     pub files: Vec<String>,
     /// What each read got.
     pub reads: Vec<String>,
+}
+
+/// The searches of one program.
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    /// Of every interleaving.
+    pub plain: Endings,
+    /// With the reductions that keep every content.
+    pub reduced: Endings,
+    /// With all reductions.
+    pub usual: Endings,
+}
+
+impl Comparison {
+    /// Searches `program` in all three ways, or says why that could not be done.
+    pub fn of(checker: &Checker, program: &Program) -> Result<Self, String> {
+        Ok(Self {
+            plain: Endings::of(checker, program, Reduction::Plain)?,
+            reduced: Endings::of(checker, program, Reduction::Sound)?,
+            usual: Endings::usual(checker, program)?,
+        })
+    }
+
+    /// What a reduction gets wrong.
+    pub fn disagreement(&self) -> Option<String> {
+        let usual = || self.usual.departure(&self.plain).map(|what| format!("by default, {what}"));
+        self.reduced.difference(&self.plain).or_else(usual)
+    }
 }
 
 /// Every ending that one search reaches.
@@ -30,6 +60,7 @@ pub struct Endings {
     pub endings: BTreeSet<Ending>,
     /// The kinds and owners of the findings of all its runs.
     pub findings: BTreeSet<(Kind, Owner)>,
+
     /// The states that it stored.
     pub states: u64,
 }
@@ -53,7 +84,11 @@ impl Ending {
         };
 
         let program = run.program();
-        let ranks = run.ends.iter().zip(&program.ranks).map(|(end, text)| {
+        // Once a rank has ended the job, it does not matter how far the others got.
+        let died = |end: &RankEnd| matches!(end.state, RankState::Aborted | RankState::Crashed);
+        let aborted = run.ends.iter().any(died);
+        let ranks = run.ends.iter().zip(&program.ranks).filter(|(end, _)| !aborted || died(end));
+        let ranks = ranks.map(|(end, text)| {
             let replies =
                 text.steps.iter().filter_map(|step| step.call.arguments().remove("value"));
             format!(
@@ -76,6 +111,7 @@ impl Ending {
         };
         Self {
             ranks: ranks.collect(),
+            finished: run.ends.iter().all(|end| end.state == RankState::Finished),
             files: run.files().map(file).sorted().collect(),
             reads: accesses()
                 .filter(|access| !access.writes() && !access.appended())
@@ -96,18 +132,56 @@ impl fmt::Display for Ending {
 impl Endings {
     /// Searches all of `program` under `reduction`, or says why that could not be done.
     pub fn of(checker: &Checker, program: &Program, reduction: Reduction) -> Result<Self, String> {
+        Self::searching(checker, program, |search| Search { reduction, exhaustive: true, ..search })
+    }
+
+    /// The runs of the search that [`Checker::check`] makes, which here goes on past faults. It
+    /// also leaves out orders that change only bytes, and does not release ranks that are stuck.
+    pub fn usual(checker: &Checker, program: &Program) -> Result<Self, String> {
+        Self::searching(checker, program, |search| search)
+    }
+
+    fn searching(
+        checker: &Checker,
+        program: &Program,
+        adapt: impl FnOnce(Search) -> Search,
+    ) -> Result<Self, String> {
         let all = Arc::new(Mutex::new(Self::default()));
         let (seen, diagnose) = (all.clone(), checker.judge());
         let judge: Judge = Arc::new(move |run| {
             let (findings, mut seen) = (diagnose(run), seen.lock().expect("a judge panicked"));
             seen.endings.insert(Ending::new(run));
             seen.findings.extend(findings.iter().map(|finding| (finding.kind, finding.owner)));
-            findings
+
+            Vec::new()
         });
         let search = checker.search(program).map_err(|invalid| invalid.to_string())?;
-        let searched = Search { reduction, exhaustive: true, ..search }.run(&judge);
+        let searched = adapt(search).run(&judge);
         let all = std::mem::take(&mut *all.lock().expect("a judge panicked"));
         searched.gaps.into_iter().next().map_or(Ok(Self { states: searched.states, ..all }), Err)
+    }
+
+    /// Whether every rank finishes in every run.
+    pub fn all_finish(&self) -> bool {
+        self.endings.iter().all(|ending| ending.finished)
+    }
+
+    /// The runs in which all ranks finish, without the bytes of files and reads.
+    fn replies(&self) -> Self {
+        let bare = |ending: &Ending| Ending { files: vec![], reads: vec![], ..ending.clone() };
+        let endings = self.endings.iter().filter(|ending| ending.finished).map(bare).collect();
+        Self { endings, findings: self.findings.clone(), ..*self }
+    }
+
+    /// How these [`usual`](Self::usual) endings depart from the `plain` search's: in the verdict,
+    /// by a finding or reply too many, or where all ranks always finish, by one too few.
+    fn departure(&self, plain: &Self) -> Option<String> {
+        let (own, mut expected) = (self.replies(), plain.replies());
+        if !plain.all_finish() && !self.findings.is_empty() {
+            expected.endings.retain(|ending| own.endings.contains(ending));
+            expected.findings.retain(|finding| own.findings.contains(finding));
+        }
+        own.difference(&expected)
     }
 
     /// An ending or a finding that only one of the `plain` search and this one has.

@@ -1,3 +1,4 @@
 //! The generators, the shrinker, and the reductions against the plain search.
 
 mod generate;
+mod oracle;

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use rankcheck_model::call::{Call, Datatype, Dims, Direction, Fill, UNLIMITED, args};
-use rankcheck_model::profile::Version;
+use rankcheck_model::profile::{Driver, Version};
 
 use super::Session;
 use super::objects::Object;
@@ -166,7 +166,9 @@ impl Session<'_, '_> {
         }
         let direction = if reads { Direction::Read } else { Direction::Write };
         let args::Dataset { filter, compact, chunk, .. } = self.dataset(object).shape.clone();
-        let collective = (filter && !reads) || !dice.one_in(3);
+        // HDF5 refuses independent writes where the driver needs a sync after each.
+        let only_collective = filter || self.script.options.profile.driver == Driver::Nfs;
+        let collective = (only_collective && !reads) || !dice.one_in(3);
         let parts = self.parts(dice, object, direction);
 
         if self.since(Version(1, 14, 0)) && !filter && !compact && dice.one_in(5) {
@@ -191,7 +193,7 @@ impl Session<'_, '_> {
 
         let tuned = |chances| collective && !filter && !compact && dice.one_in(chances);
         let (multi_chunk, individual_io) = (!chunk.is_empty() && tuned(5), tuned(10));
-        let convert = !filter && parts[0].value.is_none() && dice.one_in(10);
+        let convert = !only_collective && parts[0].value.is_none() && dice.one_in(10);
         // A collective metadata read may come at the start of any transfer.
         let optional = !collective && !self.access.coll_metadata_read && dice.one_in(2);
         self.script.some(|member| {

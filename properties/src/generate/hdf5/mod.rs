@@ -61,7 +61,7 @@ impl Session<'_, '_> {
             a.strategy = Strategy::Process0;
         }
         if dice.one_in(4) {
-            (a.dirty_threshold, a.cache_size) = (512, dice.pick([4096, 4096, a.cache_size]));
+            (a.dirty_threshold, a.cache_size) = (512, dice.pick([2048, 4096, a.cache_size]));
         }
         if dice.one_in(8) {
             a.close_degree = dice.pick([CloseDegree::Weak, CloseDegree::Semi, CloseDegree::Strong]);

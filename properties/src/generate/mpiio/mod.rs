@@ -121,7 +121,7 @@ impl Session<'_, '_> {
     /// Orders all accesses so far before all that follow (MPI 4.1, section 15.6.1).
     fn fence(&mut self) {
         self.wait();
-        if self.ledger.settle() {
+        if self.ledger.settle() && !self.mode.contains(&Amode::Rdonly) {
             let sync =
                 (!self.atomic).then_some(Call::MPI_File_sync(args::File { file: self.file }));
             sync.iter().for_each(|sync| _ = self.script.all(sync.clone()));
