@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use itertools::Itertools;
-use rankcheck_model::report::{Counterexample, Outcome, Report, Symptom, Verdict};
-use rankcheck_properties::Checker;
+use rankcheck_model::program::End;
+use rankcheck_model::report::{Counterexample, Kind, Outcome, Report, Symptom, Verdict};
+use rankcheck_properties::{Checker, shrink};
 use rankcheck_real_runner::stack::{self, Launcher};
 use rankcheck_real_runner::{Replay, Runner, Site, Stack, rank_program};
 
@@ -96,7 +97,7 @@ pub fn replay(
     let mut here = checker.clone();
     here.profile = setting.profile;
     let report = progress::check(here, &input.program)?;
-    let kind = |found: &Counterexample| found.findings.first().map(|finding| finding.kind);
+
     // A stored counterexample is the fault that was asked for, whatever else its program has.
     let stored = input.counterexample.as_ref().filter(|stored| stored.profile == report.profile);
     let local = report.counterexample.as_ref().filter(|found| {
@@ -121,6 +122,33 @@ pub fn replay(
         }
     }
     Ok(replay)
+}
+
+/// `input`, with the ranks that a recording cut off ended by the closes that they owe. That is what
+/// really runs, so it is what must be predicted.
+pub fn completed(input: Input) -> Input {
+    let ends = || input.program.ranks.iter().map(|text| &text.end);
+    if !ends().any(|end| matches!(end, End::Unknown(_)))
+        || ends().any(|end| matches!(end, End::Branch(_)))
+    {
+        return input;
+    }
+    let program = shrink::completed(&input.program);
+    let again = input
+        .counterexample
+        .as_ref()
+        .and_then(|stored| Checker::of(stored).check(&program).ok()?.counterexample);
+    let same = again.filter(|found| {
+        input.counterexample.as_ref().is_some_and(|stored| kind(stored) == kind(found))
+    });
+    match (same, &input.counterexample) {
+        (None, Some(_)) => input,
+        (counterexample, _) => Input { program, counterexample, ..input },
+    }
+}
+
+fn kind(found: &Counterexample) -> Option<Kind> {
+    found.findings.first().map(|finding| finding.kind)
 }
 
 /// The fault of `input` under its own profile.

@@ -254,7 +254,12 @@ impl Runner {
             predicted: finding.and_then(|finding| finding.symptom.clone()),
             ..self.report(seen, &setting, &steering)
         };
-        if !confirmed && replay.outcome != Outcome::Pass {
+        if !confirmed && replay.kind == Some(Kind::DataRace) && replay.outcome == Outcome::Pass {
+            replay.notes.push(
+                "the accesses break MPI's rules, but this file system and order do them no harm"
+                    .into(),
+            );
+        } else if !confirmed && replay.outcome != Outcome::Pass {
             replay.notes.push(
                 "the run failed, but not with the predicted fault at the predicted place".into(),
             );

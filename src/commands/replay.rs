@@ -74,7 +74,7 @@ impl Args {
         if let Some(folder) = self.out.as_ref().or(self.batch.as_ref()) {
             output::ensure_replaceable(&folder.join(RESULT), |text| parse(text).is_ok())?;
         }
-        let input = input::load(&self.file, &self.scenario)?;
+        let input = replay::completed(input::load(&self.file, &self.scenario)?);
         let checker = self.check.checker(input.profile.clone(), input.faults)?;
         let stacks = self.stacks.find()?;
         if let Some(folder) = &self.batch {

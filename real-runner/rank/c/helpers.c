@@ -128,6 +128,21 @@ herr_t object_info(hid_t location, const char *name, hid_t list)
 #endif
 }
 
+//: expect_bytes
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+void expect_bytes(const char *path, long offset, long length, unsigned char value)
+{
+    unsigned char *bytes = calloc(length, 1);
+    int fd = open(path, O_RDONLY);
+    for (long i = pread(fd, bytes, length, offset) < 0 ? length : 0; i < length; i++)
+        if (bytes[i] != value)
+            fprintf(stderr, "byte %ld holds %d, not %d\n", offset + i, bytes[i], value), exit(1);
+    close(fd), free(bytes);
+}
+
 //: hold_lock
 #include <fcntl.h>
 #include <sys/file.h>

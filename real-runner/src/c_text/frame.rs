@@ -66,8 +66,10 @@ pub fn around(body: &str, declarations: &[String], title: &str, size: u32) -> St
     let mut used: BTreeSet<_> = code.flat_map(words).collect();
     let helpers = helpers(&mut used);
     let hdf5 = used.iter().any(|word| word.starts_with("H5"));
-    let (includes, helpers): (Vec<_>, Vec<_>) =
-        helpers.iter().flat_map(|code| code.lines()).partition(|line| line.starts_with("#include"));
+    let (includes, helpers): (Vec<_>, Vec<_>) = helpers
+        .iter()
+        .flat_map(|code| code.trim_end().lines().chain([""]))
+        .partition(|line| line.starts_with("#include"));
     let headers = HEADERS.iter().filter(|(_, names)| names.iter().any(|name| used.contains(name)));
     let headers = headers
         .map(|(header, _)| *header)

@@ -7,13 +7,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use anyhow::{Result, ensure};
-use itertools::Itertools;
-use rankcheck_model::report::{CallSite, Counterexample, RankState};
+use itertools::{Itertools, izip};
+use rankcheck_model::report::{CallSite, Counterexample, Kind, RankState};
 use rankcheck_model::{Program, RankId};
 
 use self::statement::{Names, Shape};
+use crate::content::Intent;
 use crate::lower::Lowering;
-use crate::script::Block;
+use crate::runner::RankTrace;
+use crate::script::{Arg, Block, Failure, Op};
 use crate::spmd::{self, Line, Node};
 use crate::steering::{Place, Steering, places};
 
@@ -37,7 +39,7 @@ pub fn c_text_steered(found: &Counterexample, steering: &Steering) -> Result<Str
     };
     let finding = found.findings.first();
     if let Some(guilty) = finding.and_then(|finding| finding.sites.first()) {
-        note(guilty, format!("FAULT ({}): {}", guilty.ranks, guilty.label));
+        note(guilty, format!("FAULT, {}: {}.", guilty.ranks, guilty.label));
     }
     let symptom = finding.and_then(|finding| finding.symptom.as_ref());
     for group in symptom.iter().flat_map(|symptom| &symptom.groups).take(4) {
@@ -52,12 +54,38 @@ pub fn c_text_steered(found: &Counterexample, steering: &Steering) -> Result<Str
     }
     let title =
         finding.map_or_else(|| "A reproducer".into(), |f| format!("{}: {}", f.kind, f.title));
-    print(&found.program, steering, &title, &notes)
+    let verifies = finding.is_some_and(|finding| finding.kind == Kind::WrongData);
+    print(&found.program, steering, &title, &notes, verifies)
 }
 
 /// The C text of any program that does not branch.
 pub fn c_text_of(program: &Program, steering: &Steering, title: &str) -> Result<String> {
-    print(program, steering, title, &BTreeMap::new())
+    print(program, steering, title, &BTreeMap::new(), false)
+}
+
+/// Makes each rank end by reading back what it wrote to plain files, so that lost data fails the job.
+fn add_verification(program: &Program, lowering: &Lowering, ranks: &mut [Vec<Block>]) {
+    const MOST_CHECKS: usize = 4096;
+    let traces = izip!(0.., &program.ranks, &*ranks)
+        .map(|(rank, text, blocks)| RankTrace::foreseen(RankId(rank), &text.steps, blocks));
+    let intent = Intent::of(&traces.collect_vec(), &program.files);
+    for (path, range, byte, rank) in intent.certain().into_iter().take(MOST_CHECKS) {
+        let path = Arg::Path { prefix: String::new(), number: lowering.file_number(path) };
+        let args = vec![
+            path,
+            range.start.into(),
+            (range.end - range.start).into(),
+            u32::from(byte).into(),
+        ];
+        let op = Op {
+            function: "expect_bytes".into(),
+            args,
+            result: None,
+            failure: Failure::Never,
+            comment: None,
+        };
+        ranks[rank.index()].push(Block { ops: vec![op], ..Block::default() });
+    }
 }
 
 fn print(
@@ -65,6 +93,7 @@ fn print(
     steering: &Steering,
     title: &str,
     notes: &BTreeMap<Place, BTreeSet<String>>,
+    verifies: bool,
 ) -> Result<String> {
     let lowering = Lowering::new(program, steering);
     let blocks = |rank| -> Result<Vec<Block>> {
@@ -75,7 +104,10 @@ fn print(
         );
         Ok(script.blocks)
     };
-    let ranks: Vec<_> = (0..program.size()).map(blocks).try_collect()?;
+    let mut ranks: Vec<_> = (0..program.size()).map(blocks).try_collect()?;
+    if verifies {
+        add_verification(program, &lowering, &mut ranks);
+    }
     let names = Names::of(ranks.iter().flatten());
     let lines = (0..).map(RankId).zip(&ranks).map(|(rank, blocks)| {
         let line = |block: &Block| {

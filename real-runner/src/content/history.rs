@@ -80,6 +80,20 @@ impl<'a> History<'a> {
         Some(Self { cuts, writes })
     }
 
+    /// The pieces whose final value is certain, each with its last write.
+    pub fn certain(&self) -> impl Iterator<Item = (Range<u64>, &'a Access)> {
+        self.cuts.iter().tuple_windows().zip(&self.writes).filter_map(
+            |((&start, &end), covering)| {
+                let last = *covering.iter().max_by_key(|write| write.during.start)?;
+                let mut possible =
+                    covering.iter().filter(|write| !write.during.precedes(last.during));
+                possible
+                    .all(|write| write.byte.is_some() && write.byte == last.byte)
+                    .then_some((start..end, last))
+            },
+        )
+    }
+
     /// The first byte of `read` that is wrong.
     pub fn judge(&self, read: &Access) -> Option<Wrong> {
         let mut runs = read.got.iter().copied();

@@ -13,9 +13,9 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use rankcheck_model::Program;
 use rankcheck_model::call::{Call, Direction, Handle, Name, args};
 use rankcheck_model::program::{OnError, Step, Text};
+use rankcheck_model::{Program, RankId};
 
 use self::history::{Access, History, Moment};
 pub(crate) use self::intent::Intent;
@@ -132,6 +132,23 @@ impl Intent {
     pub(crate) fn reader(&self) -> Option<Program> {
         let steps = self.reader_steps().into_iter().map(|(step, _)| step).collect_vec();
         (!steps.is_empty()).then(|| Program::new([Text::new(steps)]))
+    }
+
+    /// What plain files must hold at the end: the file, the bytes, their value and their writer.
+    pub(crate) fn certain(&self) -> Vec<(&Name, std::ops::Range<u64>, u8, RankId)> {
+        let plain = self.targets.iter().filter(|(object, target)| {
+            self.is_checked(object) && !self.is_checked_hdf5(object) && !target.unplaced
+        });
+        let mut all = Vec::new();
+        for (object, target) in plain {
+            let Some(history) = History::new(&target.writes) else { continue };
+            all.extend(
+                history.certain().filter_map(|(range, last)| {
+                    Some((&object.file, range, last.byte?, last.place.0))
+                }),
+            );
+        }
+        all
     }
 
     /// What is wrong and what the written places hold, given the real `files` and what the

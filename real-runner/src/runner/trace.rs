@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use rankcheck_model::RankId;
 use rankcheck_model::program::{OnError, Reply, Site, Step};
 
 use crate::script::{Arg, Block, Event, Meeting, Run, byte_of};
@@ -96,6 +97,17 @@ impl RankTrace {
                 .cloned()
                 .zip(blocks.iter().filter(|block| block.step.is_some()).map(bytes)),
         );
+    }
+
+    /// What a rank of its own host does if all of `steps` succeed.
+    pub(crate) fn foreseen(rank: RankId, steps: &[Step], blocks: &[Block]) -> Self {
+        let mut trace = Self { host: rank.to_string(), ..Self::default() };
+        trace.give(steps, blocks);
+        for step in 0..steps.len() as u32 {
+            trace.enter(step, String::new(), 2 * u64::from(step) + 1);
+        }
+        trace.calls.iter_mut().for_each(|call| call.left = Some(call.entered + 1));
+        trace
     }
 
     fn enter(&mut self, step: u32, call: String, entered: u64) {

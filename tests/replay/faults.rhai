@@ -1,0 +1,34 @@
+// Faults that only steering or a look at the files brings out.
+
+ranks(2);
+let fault = param("fault", "io");
+if fault == "io" { faults(1); }
+
+switch fault {
+    // A rank whose write fails leaves, and the other waits for it.
+    "io" => {
+        let file = MPI_File_open("faults.dat");
+        on_error("expected");
+        MPI_File_write_at(file, #{ offset: 4 * rank });
+        if !failed() { MPI_Barrier(); }
+        MPI_File_close(file);
+    }
+    "race" => {
+        let file = MPI_File_open("faults.dat");
+        MPI_File_write_at(file);
+        MPI_File_close(file);
+    }
+    "attribute" => {
+        let file = H5Fcreate("faults.h5");
+        let count = H5Acreate(file, "count");
+        H5Awrite(count, #{ value: 1 + rank });
+        H5Aclose(count);
+        H5Fclose(file);
+    }
+    "flush" => {
+        let file = H5Fcreate("faults.h5");
+        H5Fflush(file);
+        if rank == 0 { H5Fflush(file); }
+        H5Fclose(file);
+    }
+}
