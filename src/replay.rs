@@ -54,6 +54,9 @@ pub struct SiteOptions {
     /// Keep the job's folder, with its files and each rank's log
     #[arg(long)]
     pub keep: bool,
+    /// Leave the schedule to the libraries, to see whether a fault shows by itself
+    #[arg(long)]
+    pub unsteered: bool,
 }
 
 impl SiteOptions {
@@ -64,7 +67,7 @@ impl SiteOptions {
         site.launcher = self.launcher.clone().unwrap_or_default();
         site.patience = self.patience.unwrap_or(site.patience);
         site.max_time = self.max_run_time.unwrap_or(site.max_time);
-        site.keep = self.keep;
+        (site.keep, site.steers) = (self.keep, !self.unsteered);
         if !rank_program::path(&stack)?.exists() {
             anstream::eprintln!("Building the rank program for {stack}; this is done once.");
         }

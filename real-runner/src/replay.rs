@@ -189,9 +189,8 @@ fn racing(found: &Counterexample) -> Option<[Place; 2]> {
 
 impl Runner {
     fn report(&self, seen: Observation, setting: &Setting, steering: &Steering) -> Replay {
-        let kept = self
-            .keeps_folders()
-            .then(|| format!("the job's files are in {}", seen.folder().display()));
+        let kept =
+            self.site().keep.then(|| format!("the job's files are in {}", seen.folder().display()));
         Replay {
             version: Replay::VERSION,
             confirmed: false,
@@ -223,18 +222,19 @@ impl Runner {
         let run = |steering: &Steering| {
             Ok::<_, anyhow::Error>(self.run_all(&[(&found.program, steering)], &setting)?.remove(0))
         };
-        let mut steering = Steering::of(found);
+        let steers = self.site().steers;
+        let mut steering = if steers { Steering::of(found) } else { Steering::default() };
         let mut seen = run(&steering)?;
         let mut confirmed = seen.confirms(found);
         let strict = steering.synchronised(found);
-        if !confirmed && strict != steering {
+        if steers && !confirmed && strict != steering {
             let again = run(&strict)?;
             if again.confirms(found) {
                 (confirmed, seen, steering) = (true, again, strict);
             }
         }
-        if let Some([a, b]) = racing(found).filter(|_| seen.outcome() == Outcome::Pass) {
-            let orders = [steering.in_order(&[a, b]), steering.in_order(&[b, a])];
+        if let Some([a, b]) = racing(found).filter(|_| steers && seen.outcome() == Outcome::Pass) {
+            let orders = [[a, b], [b, a]].map(|order| steering.in_order(&found.program, order));
             let (first, mut second) = (run(&orders[0])?, run(&orders[1])?);
             if [&first, &second].iter().all(|seen| seen.outcome() == Outcome::Pass)
                 && first.results() != second.results()

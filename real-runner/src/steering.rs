@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use rankcheck_model::call::{Call, Handles, Layer, LockKind, Pattern, SendMode, Timing};
+use rankcheck_model::call::{
+    Call, Direction, Handles, Layer, LockKind, Pattern, Pointer, SendMode, Timing,
+};
 use rankcheck_model::profile::{Driver, Locks, MpiIo};
 use rankcheck_model::program::{Site, Step};
 use rankcheck_model::report::{
@@ -30,6 +32,8 @@ pub(crate) enum Nudge {
     Answer(u32),
     /// The whole call waits for its turn. One that `blocks` passes the turn on first.
     Turn { turn: u32, blocks: bool },
+    /// The write, with those that follow it, is made after the next MPI calls: among the next this many.
+    Delayed(usize),
     /// A system call beneath it waits for its turn, or without one fails.
     Beneath { call: SystemCall, turn: Option<u32> },
 }
@@ -125,6 +129,12 @@ pub(crate) fn is_solitary(call: &Call) -> bool {
     }
 }
 
+/// Whether a library may return from `call` with its data still in a buffer.
+pub(crate) fn may_be_delayed(call: &Call) -> bool {
+    matches!(call, Call::Access(form, _) if form.direction == Direction::Write && form.pointer != Pointer::Shared)
+        && is_solitary(call)
+}
+
 fn waits_for_lock(call: &Call) -> bool {
     match call {
         Call::fcntl(a) => a.wait && a.lock != LockKind::Unlock,
@@ -216,16 +226,28 @@ impl Steering {
         steering
     }
 
-    /// The same, but the calls at `places` are made one after the other, and in no other order.
-    pub(crate) fn in_order(&self, places: &[Place]) -> Self {
-        let mut steering = Self { turns: places.len() as u32, ..self.clone() };
+    /// The same, but only `first` and `second` take turns. MPI lets a write stay in a buffer until
+    /// the next sync, so a barrier after `second` does not keep `first` from overtaking it.
+    pub(crate) fn in_order(&self, program: &Program, [first, second]: [Place; 2]) -> Self {
+        let mut steering = Self { turns: 0, ..self.clone() };
         for nudges in steering.nudges.values_mut() {
             nudges.retain(|n| {
                 !matches!(n, Nudge::Turn { .. } | Nudge::Beneath { turn: Some(_), .. })
             });
         }
-        for (turn, &place) in (0..).zip(places) {
-            steering.add(place, Nudge::Turn { turn, blocks: false });
+        for place in [first, second] {
+            steering.take_turn(place, |turn| Nudge::Turn { turn, blocks: false });
+        }
+        let communicates = |call: &Call| {
+            call.spec().layer == Layer::Mpi
+                && !matches!(call, Call::MPI_Finalize(_) | Call::MPI_Abort(_))
+        };
+        let calls =
+            program.text(second.0).steps.iter().skip(second.1 as usize).map(|step| &*step.call);
+        let calls =
+            calls.take_while(|call| may_be_delayed(call) || communicates(call)).collect_vec();
+        if let Some(last) = calls.into_iter().rposition(communicates) {
+            steering.add(second, Nudge::Delayed(last + 1));
         }
         steering
     }
@@ -334,6 +356,9 @@ impl Steering {
             Nudge::Match(_) => "wildcard receives match the counterexample's senders".into(),
             Nudge::Answer(_) => "requests complete in the counterexample's order".into(),
             Nudge::Beneath { call, turn: None } => format!("one {} fails with EIO", call.name),
+            Nudge::Delayed(_) => {
+                "a write stays in a buffer past the next MPI calls, as it may until a sync".into()
+            }
             _ => "locks and accesses take turns".to_owned(),
         });
         let ranks =

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
+use rankcheck_model::profile::MpiIo;
 use rankcheck_model::report::Outcome;
 use rankcheck_real_runner::{Replay, Stack, rank_program};
 use serde::{Deserialize, Serialize};
@@ -81,10 +82,23 @@ impl Args {
             return self.write_batch(folder, &stacks, input.program.size());
         }
         let known = replay::known_fault(&input, &checker)?;
-        let on = |stack: Stack| {
+        let run = |stack: Stack| {
             let failed = format!("cannot replay on the stack `{}`", stack.name);
             let runner = self.site.runner(stack).context(failed.clone())?;
             replay::replay(&runner, &input, &checker, known.as_ref()).context(failed)
+        };
+        // Open MPI carries ROMIO too, which a fault that was found under ROMIO may need.
+        let on = |stack: Stack| {
+            let needs_romio = known.is_some() && checker.profile.mpiio == MpiIo::Romio;
+            let (other, first) = (stack.with_romio().filter(|_| needs_romio), run(stack)?);
+            let second = other.filter(|_| !first.confirmed).and_then(|other| run(other).ok());
+            let Some(mut second) = second.filter(|second| second.confirmed) else {
+                return Ok(first);
+            };
+            second.notes.push(
+                "the fault does not show under OMPIO, so Open MPI's ROMIO was selected".into(),
+            );
+            Ok::<_, anyhow::Error>(second)
         };
         // One stack that is out of order does not cost the rest of the matrix.
         let (all, mut errors): (Vec<_>, Vec<_>) = stacks.into_iter().map(on).partition_result();

@@ -129,7 +129,9 @@ impl Cursor {
             self.variables.leave(at, &text.steps[at]);
             Ok(block)
         };
-        (0..text.steps.len()).map(block).collect()
+        let mut blocks: Vec<_> = (0..text.steps.len()).map(block).collect::<Result<_>>()?;
+        self.delay_writes(text, &mut blocks);
+        Ok(blocks)
     }
 
     /// The blocks of `calls`, then `MPI_Finalize`.

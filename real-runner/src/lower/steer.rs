@@ -2,14 +2,14 @@
 
 use rankcheck_model::call::{Call, Handle, Handles, Layer};
 use rankcheck_model::profile::Locks;
-use rankcheck_model::program::{End, OnError, Step};
+use rankcheck_model::program::{End, OnError, Step, Text};
 use rankcheck_model::report::SystemCallName;
 use rustc_hash::FxHashMap;
 
 use super::Cursor;
 use super::ops::address;
 use crate::script::{Arg, Block, MAX_BUFFER, Variable};
-use crate::steering::{Nudge, lock_behaviour, may_return_early};
+use crate::steering::{Nudge, lock_behaviour, may_be_delayed, may_return_early};
 
 #[derive(Default)]
 pub struct State {
@@ -103,6 +103,26 @@ impl Cursor {
             nudges.iter().find(|n| matches!(n, Nudge::Turn { blocks: false, .. }))
         {
             self.pass_turn(turn);
+        }
+    }
+
+    /// Moves the `blocks` of delayed writes behind the MPI calls that follow them in `text`.
+    pub(super) fn delay_writes(&self, text: &Text, blocks: &mut [Block]) {
+        let Some(first) = blocks.first().and_then(|block| block.step) else { return };
+        let own = self
+            .shared
+            .steering
+            .nudges
+            .range((self.rank, first)..(self.rank, first + blocks.len() as u32));
+        for ((_, step), nudges) in own {
+            for nudge in nudges {
+                let Nudge::Delayed(calls) = nudge else { continue };
+                blocks[(step - first) as usize..][..*calls].sort_by_key(|block| {
+                    block.step.is_some_and(|step| {
+                        may_be_delayed(&text.steps[(step - first) as usize].call)
+                    })
+                });
+            }
         }
     }
 

@@ -47,6 +47,8 @@ pub struct Site {
     pub rank_env: Variables,
     /// Leave the job's folder in place.
     pub keep: bool,
+    /// Lead a replay along its counterexample. Without, the libraries choose the schedule.
+    pub steers: bool,
 }
 
 impl Default for Site {
@@ -58,6 +60,7 @@ impl Default for Site {
             max_time: Duration::from_secs(600),
             rank_env: Variables::new(),
             keep: false,
+            steers: true,
         }
     }
 }
@@ -90,8 +93,8 @@ impl Runner {
         &self.stack
     }
 
-    pub(crate) fn keeps_folders(&self) -> bool {
-        self.site.keep
+    pub(crate) fn site(&self) -> &Site {
+        &self.site
     }
 
     /// Runs `program` under `steering`, on a file system as near to `profile`'s as there is.

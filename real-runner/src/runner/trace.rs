@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 use rankcheck_model::RankId;
 use rankcheck_model::program::{OnError, Reply, Site, Step};
 
@@ -91,12 +92,9 @@ impl RankTrace {
         let bytes = |block: &Block| {
             block.ops.get(block.principal).map(|op| bytes_in(&op.args)).unwrap_or_default()
         };
-        self.given.extend(
-            steps
-                .iter()
-                .cloned()
-                .zip(blocks.iter().filter(|block| block.step.is_some()).map(bytes)),
-        );
+        let own =
+            blocks.iter().filter(|block| block.step.is_some()).sorted_by_key(|block| block.step);
+        self.given.extend(steps.iter().cloned().zip(own.map(bytes)));
     }
 
     /// What a rank of its own host does if all of `steps` succeed.

@@ -113,6 +113,15 @@ impl Stack {
         }
     }
 
+    /// The same Open MPI with ROMIO in place of OMPIO, unless a component has been chosen.
+    pub fn with_romio(&self) -> Option<Self> {
+        let is_free =
+            self.family == Family::OpenMpi && probe::chosen_component(&self.env).is_none();
+        let mut stack = Self { component: romio_component(self.mpi).into(), ..self.clone() };
+        stack.env.insert(probe::COMPONENT.into(), stack.component.clone());
+        is_free.then_some(stack)
+    }
+
     /// `program`, such as [`Self::h5pcc`], in this stack's environment.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         command(program, &self.env)
@@ -123,6 +132,15 @@ impl Stack {
 impl fmt::Display for Stack {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "HDF5 {}, {} {} ({})", self.hdf5, self.family, self.mpi, self.component)
+    }
+}
+
+/// The name that ROMIO has in a `release` of Open MPI.
+pub(crate) fn romio_component(release: Version) -> &'static str {
+    match release {
+        Version(..4, ..) => "romio314",
+        Version(4, ..) => "romio321",
+        _ => "romio341",
     }
 }
 

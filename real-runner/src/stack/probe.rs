@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use rankcheck_model::profile::Version;
 
-use super::{Family, Location, Stack, Variables, command};
+use super::{Family, Location, Stack, Variables, command, romio_component};
 use crate::process::output_of;
 
 const NO_HDF5: &str = "no h5pcc is on the PATH; install parallel HDF5 (Debian: libhdf5-mpich-dev), \
@@ -50,7 +50,7 @@ impl Stack {
             built.0
         );
         let hdf5 = macros.get("H5_VERSION").and_then(release).context("HDF5 states no version")?;
-        let component = component(family, env);
+        let component = component(family, mpi, env).into();
         let (name, env) = (name.into(), env.clone());
         Ok(Self {
             name,
@@ -106,14 +106,20 @@ pub(crate) fn release(text: &str) -> Option<Version> {
     numbers.find_map(|number| number.split('.').take(3).join(".").parse().ok())
 }
 
-fn component(family: Family, env: &Variables) -> String {
-    const CHOICE: &str = "OMPI_MCA_io";
-    if family != Family::OpenMpi {
-        return "romio".into();
-    }
-    match env.get(CHOICE).cloned().or_else(|| std::env::var(CHOICE).ok()) {
-        Some(choice) if choice.starts_with("romio") && !choice.contains(',') => choice,
-        _ => "ompio".into(),
+/// The variable that selects Open MPI's MPI-IO component.
+pub(super) const COMPONENT: &str = "OMPI_MCA_io";
+
+pub(super) fn chosen_component(env: &Variables) -> Option<String> {
+    env.get(COMPONENT).cloned().or_else(|| std::env::var(COMPONENT).ok())
+}
+
+fn component(family: Family, release: Version, env: &Variables) -> &'static str {
+    match chosen_component(env) {
+        _ if family != Family::OpenMpi => "romio",
+        Some(choice) if choice.starts_with("romio") || choice == "^ompio" => {
+            romio_component(release)
+        }
+        _ => "ompio",
     }
 }
 
