@@ -34,7 +34,7 @@ pub struct Args {
     /// The folder for repro.c, repro.rhai, report.md and counterexample.json
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Keep the names of files and objects, in place of plain ones such as `data1`
+    /// Keep the names of files and objects, in place of plain ones such as `data`
     #[arg(long)]
     keep_names: bool,
     /// Stop shrinking after this long, and write the smallest so far

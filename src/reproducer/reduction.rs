@@ -36,8 +36,8 @@ impl Reduction<'_> {
         let Shrunk { mut smallest, tried, minimal } =
             self.shrinker.counterexample(self.checker, found, confirms);
         if !self.keep_names {
-            let renamed = self.checker.check(&shrink::anonymous(&smallest.program))?;
-            smallest = same_fault(&smallest, renamed).context(NAMES_MATTER)?;
+            let keeps = |program: &_| same_fault(&smallest, self.checker.check(program).ok()?);
+            smallest = shrink::renamed(&smallest.program, keeps).context(NAMES_MATTER)?.1;
         }
         Ok(Shrunk { smallest: Reproducer::new(self.checker, smallest, true)?, tried, minimal })
     }
@@ -102,8 +102,7 @@ impl Reduction<'_> {
                 is_legal(smaller) && fails(smaller).map(|seen| symptom = seen).is_some()
             });
         if !self.keep_names {
-            program = shrink::anonymous(&program);
-            symptom = fails(&program).context(NAMES_MATTER)?;
+            (program, symptom) = shrink::renamed(&program, fails).context(NAMES_MATTER)?;
         }
         let observed = Observed {
             stack: runner.stack().to_string(),

@@ -74,6 +74,11 @@ impl World {
         purpose: Purpose,
     ) {
         let (bytes, range) = (Resource::Bytes(file), span(data));
+        if self[task].appending && matches!(purpose, Purpose::Plain) {
+            // In another order these bytes may be the last, which a look at the size would notice.
+            let grows = Touch::Write(Some(digest("append")));
+            self.touch(task, Point::APPENDS, Resource::Size(file), 0..1, grows);
+        }
         match purpose {
             Purpose::Plain => self.touch(task, point, bytes, range, written(data)),
             Purpose::Claim => self.touch(task, point, bytes, range, Touch::Append),

@@ -268,10 +268,13 @@ impl Props {
         };
         let smallest =
             Shrinker::default().counterexample(&self.checker, &found, |_| true).smallest.program;
-        match Fault::of(&found).zip(fault_of(&shrink::anonymous(&smallest))) {
-            Some((before, after)) if before.is_like(&after) => Trial::Passed,
-            _ => failed("shrinking loses the fault", &found.findings[0].title),
-        }
+        let keeps = |program: &Program| {
+            Fault::of(&found)?.is_like(&fault_of(program)?).then_some(Trial::Passed)
+        };
+        shrink::renamed(&smallest, keeps).map_or_else(
+            || failed("shrinking loses the fault", &found.findings[0].title),
+            |(_, passed)| passed,
+        )
     }
 }
 

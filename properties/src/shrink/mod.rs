@@ -23,7 +23,7 @@ use simplify::Simplification;
 use structure::{Grain, Position, Structure};
 
 pub use fault::Fault;
-pub use names::anonymous;
+pub use names::renamed;
 
 /// HDF5's least threshold for a sync point, in dirty bytes.
 const LEAST_THRESHOLD: u64 = 512;
