@@ -78,6 +78,6 @@ cases! {
            H5Dwrite(d, #{ start: [2 * rank], count: [2], collective: true }); H5Dread(d); H5Dclose(d); H5Fclose(f);"#,
     dataset_of_unknown_shape: "inconclusive" =>
         r#"existing_file("f.h5", #{ hdf5: true }); H5Dread(H5Dopen(H5Fopen("f.h5"), "d"));"#,
-    independent_write_on_nfs: "library-error H5Dwrite application error" => in_file!(r#"profile("nfs");"#,
+    independent_write_on_nfs: "library-error H5Dwrite hdf5 error" => in_file!(r#"profile("nfs");"#,
         r#"let d = H5Dcreate(f, "d", #{ dims: [2] }); H5Dwrite(d, #{ start: [rank], count: [1] }); H5Dclose(d);"#),
 }

@@ -102,7 +102,15 @@ impl Machine {
     pub fn ends(&mut self) -> Vec<RankEnd> {
         let mut blockers = Blockers::default();
         let size = self.world().size();
-        (0..size).map(|rank| self.end(TaskId(rank), &mut blockers)).collect()
+        let mut ends: Vec<_> =
+            (0..size).map(|rank| self.end(TaskId(rank), &mut blockers)).collect();
+        for post in self.world().comms.values().flat_map(|comm| comm.open_calls()) {
+            let end = &mut ends[post.place.rank.index()];
+            if end.place == post.place {
+                end.ahead = Some(end.ahead.map_or(post.tier, |tier| tier.min(post.tier)));
+            }
+        }
+        ends
     }
 
     fn end(&mut self, main: TaskId, blockers: &mut Blockers) -> RankEnd {
@@ -125,7 +133,7 @@ impl Machine {
         let world = self.world();
         let state = world[task].ended.unwrap_or(RankState::Blocked);
         let blocker = (state == RankState::Blocked).then(|| blockers.of(&world, task));
-        RankEnd { place, state, stack, blocker, unknown: world[task].unknown.clone() }
+        RankEnd { place, state, stack, blocker, ahead: None, unknown: world[task].unknown.clone() }
     }
 
     /// Looks for conflicts that the run so far holds, and hands over the marks that it asks for.

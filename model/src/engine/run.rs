@@ -124,6 +124,9 @@ pub struct RankEnd {
     pub stack: Vec<&'static str>,
     /// If it waits: for what.
     pub blocker: Option<Blocker>,
+    /// If its call is, or has made, a collective call that some member has not entered: who made
+    /// the outermost such call.
+    pub ahead: Option<Tier>,
     /// If its state is unknown: why.
     pub unknown: Option<Name>,
 }

@@ -16,6 +16,7 @@ use crate::fs::{Extent, clip, overlay, size_of};
 use crate::mpi::Gathered;
 use crate::mpiio::FileType;
 use crate::profile::{Defect, Version};
+use crate::report::Owner;
 
 /// One dataset's part in a transfer.
 pub(super) struct Piece<'a> {
@@ -164,7 +165,9 @@ impl File {
                 }
                 if driver.needs_sync(rank) {
                     let error = rank.error("can't perform independent write when MPI_File_sync is required by ROMIO driver");
-                    return Err(error.help("on NFS, write with H5FD_MPIO_COLLECTIVE"));
+                    return Err(error
+                        .owner(Owner::Hdf5)
+                        .help("on NFS, write with H5FD_MPIO_COLLECTIVE"));
                 }
             }
             if storage.chunked

@@ -57,6 +57,10 @@ impl Agreement {
         self.rounds.is_empty()
     }
 
+    pub fn open_posts(&self) -> impl Iterator<Item = &Post> {
+        self.rounds.iter().flat_map(|round| &round.posts)
+    }
+
     pub fn unfinished_divergences(&self) -> impl Iterator<Item = Divergence> {
         self.rounds
             .iter()

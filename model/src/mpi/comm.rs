@@ -96,6 +96,11 @@ impl CommState {
     pub fn unfinished_divergences(&self) -> impl Iterator<Item = Divergence> {
         [&self.calls, &self.operations].into_iter().flat_map(Agreement::unfinished_divergences)
     }
+
+    /// The collective calls that some member has not got to.
+    pub fn open_calls(&self) -> impl Iterator<Item = &crate::engine::Post> {
+        self.calls.open_posts()
+    }
 }
 
 impl World {

@@ -118,7 +118,7 @@ impl Rank {
                 .crash(
                     error
                         .owner(Owner::MpiLibrary)
-                        .help("make the sender wait for the receiver, as MPI_Issend does"),
+                        .help("update the MPI library to one whose senders wait for the receiver, as MPI_Issend does"),
                 )
                 .await;
         }
@@ -225,7 +225,7 @@ impl Rank {
             return self
                 .abort(
                     error.owner(cause.owner).help(
-                        "check each MPI_Isend and MPI_Irecv, and keep tags within MPI_TAG_UB",
+                        "update the MPI library; or, if its tags grow with the rounds, make those fewer with a larger stripe or cb_buffer_size",
                     ),
                 )
                 .await;

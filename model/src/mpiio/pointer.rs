@@ -8,7 +8,8 @@ use std::sync::Arc;
 use super::File;
 use crate::call::{LockKind, Name};
 use crate::engine::{IoResult, Rank, Value};
-use crate::fs::{Descriptor, Extent, Label, OpenFlags, Purpose};
+use crate::fs::{Descriptor, Errno, Extent, Label, OpenFlags, Purpose};
+use crate::report::Owner;
 
 const POINTER: std::ops::Range<u64> = 0..8;
 
@@ -25,7 +26,14 @@ impl File {
                 let (path, flags) =
                     (self.pointer_path(), OpenFlags { write: true, ..OpenFlags::default() });
                 rank.open(&path, OpenFlags { create: true, ..flags }).await?.close(rank).await;
-                Box::new(rank.open(&path, flags).await?)
+                Box::new(rank.open(&path, flags).await.map_err(|error| {
+                    match error.errno {
+                        Some(Errno::NoEntry) => error.owner(Owner::MpiLibrary).help(
+                            "another rank's close has deleted the shared pointer's file: update the MPI library, or put a barrier before MPI_File_close",
+                        ),
+                        _ => error,
+                    }
+                })?)
             }
         };
         Ok(self.pointer_file.insert(descriptor))

@@ -52,6 +52,21 @@ fn comes_later(run: &Run, place: Place, other: Place) -> bool {
             .any(|step| signature(step) == signature(wanted))
 }
 
+/// The argument `name`, as each of two calls has it.
+fn difference(run: &Run, places: [Place; 2], name: &str) -> String {
+    let [a, b] = places.map(|place| place.rank);
+    if name == "digest" {
+        return format!("{a} and {b} differ in a type, a property or the data");
+    }
+    let [first, second] = places.map(|place| {
+        let given = run.step(place).and_then(|step| step.call.arguments().get(name).cloned());
+        given.map_or("the default".into(), |value| {
+            value.to_string().chars().take(80).collect::<String>()
+        })
+    });
+    format!("`{name}` is {first} on {a} and {second} on {b}")
+}
+
 /// The arguments in which two calls differ, as each has them.
 fn differences(run: &Run, places: [Place; 2]) -> Vec<String> {
     let [Some(a), Some(b)] = places.map(|place| run.step(place)) else { return Vec::new() };
@@ -64,29 +79,10 @@ fn differences(run: &Run, places: [Place; 2]) -> Vec<String> {
         .filter(|parameter| given[0].get(parameter.name) != given[1].get(parameter.name))
         .collect_vec();
     let agreed = differing.iter().any(|parameter| parameter.agree);
-    let shown = |side: usize, name: &str| {
-        given[side].get(name).map_or_else(
-            || "the default".into(),
-            |value| value.to_string().chars().take(80).collect::<String>(),
-        )
-    };
-    let describe = |name| match name {
-        "digest" => format!(
-            "{} and {} differ in a type, a property or the data",
-            places[0].rank, places[1].rank
-        ),
-        _ => format!(
-            "`{name}` is {} on {} and {} on {}",
-            shown(0, name),
-            places[0].rank,
-            shown(1, name),
-            places[1].rank
-        ),
-    };
     let notes = differing
         .iter()
         .filter(|parameter| parameter.agree || !agreed)
-        .map(|parameter| describe(parameter.name))
+        .map(|parameter| difference(run, places, parameter.name))
         .collect_vec();
     if notes.is_empty() {
         vec![format!("{} and {} name different objects", places[0].rank, places[1].rank)]
@@ -179,8 +175,28 @@ fn advice(run: &Run, place: Place) -> String {
     format!("call {} on every rank of the communicator{how}", name(run, place))
 }
 
+/// The first call of one line that two ranks have made so far with different hints.
+fn different_hints(run: &Run, places: [Place; 2]) -> Option<[Place; 2]> {
+    let hinted = |last: Place| {
+        (0..=last.step).filter_map(move |step| {
+            let place = Place { step, ..last };
+            let call = &run.step(place)?.call;
+            let takes_hints = call.spec().parameters.iter().any(|known| known.name == "hints");
+            takes_hints.then(|| (place, call.arguments().get("hints").cloned()))
+        })
+    };
+    hinted(places[0])
+        .zip(hinted(places[1]))
+        .find(|(a, b)| a.1 != b.1 && source(run, a.0) == source(run, b.0))
+        .map(|(a, b)| [a.0, b.0])
+}
+
 /// The application's calls match, and the library's own do not.
 fn inside_library(run: &Run, few: &[&Post], many: &[&Post]) -> Finding {
+    // The ranks that have gone on to a later call only show the harm.
+    let (a, b) = (few[0].place, many[0].place);
+    let gone_on = comes_later(run, b, a) && !comes_later(run, a, b);
+    let (few, many) = if gone_on { (many, few) } else { (few, many) };
     let (owner, library) = if few[0].tier == Tier::Hdf5 {
         (Owner::Hdf5, "HDF5")
     } else {
@@ -192,9 +208,8 @@ fn inside_library(run: &Run, few: &[&Post], many: &[&Post]) -> Finding {
     let enters = |side: &[&Post]| {
         format!("{} {}", phrase(&ranks(&places(side)), "enters", "enter"), operation(side[0]))
     };
-    let sites = [few, many].map(|side| {
-        site(run, &places(side), format!("{} in {}", operation(side[0]), side[0].function))
-    });
+    let label = |post: &Post| [operation(post).as_str(), post.function].iter().dedup().join(" in ");
+    let mut sites = Vec::from([few, many].map(|side| site(run, &places(side), label(side[0]))));
     let (kind, title) = if few[0].name == many[0].name {
         (
             Kind::ArgumentMismatch,
@@ -215,11 +230,15 @@ fn inside_library(run: &Run, few: &[&Post], many: &[&Post]) -> Finding {
             ),
         )
     };
-    finding(
-        kind,
-        owner,
-        title,
-        sites.into(),
-        "give all ranks the same hints and settings; if they have them, the library's protocol is at fault: try another release",
-    )
+    let hints = different_hints(run, [a, b]);
+    sites.splice(..0, hints.map(|places| site(run, &places, "the hints differ")));
+    let help = match hints {
+        Some(_) => "give all ranks the same hints: the library picks its steps by each rank's own",
+        None if run.has_injected_fault() => {
+            "the library does not tell the other ranks of the I/O error: end the job on an error, or try another release or hint"
+        }
+        None => "the library's protocol is at fault: try another release or component",
+    };
+    let notes = hints.map(|places| difference(run, places, "hints")).into_iter().collect();
+    Finding { notes, ..finding(kind, owner, title, sites, help) }
 }

@@ -100,7 +100,7 @@ pub(super) fn add_choices(run: &Run, finding: &mut Finding) {
     let labelled = run.choices.iter().filter_map(|choice| match &choice.decision {
         Decision::Fail(call) => Some((
             at(choice.rank, choice.step),
-            format!("its {} of `{}` fails (injected)", call.name, call.path),
+            format!("the {} call on `{}` fails (injected)", call.name, call.path),
         )),
         Decision::Match(source) => {
             Some((at(choice.rank, choice.step), format!("this wildcard matches rank {source}")))

@@ -3,23 +3,39 @@
 use itertools::Itertools;
 use rankcheck_model::RankSet;
 use rankcheck_model::call::Layer;
-use rankcheck_model::engine::{Blocker, Place, RankEnd, Run};
+use rankcheck_model::engine::{Blocker, Place, RankEnd, Run, Tier};
 use rankcheck_model::profile::Locks;
 use rankcheck_model::report::{Finding, Kind, Owner};
 
-use super::is_aborted;
 use super::sites::{MOST_SITES, by_line, finding, name, phrase};
 use super::waits::{Waits, doomed};
+use super::{is_aborted, mismatch};
 
-/// Whether a rank waits in steps that a library takes on its own behalf.
+/// Whose steps a rank waits in. A library has the say once all ranks have made the program's call.
 fn owner_of_wait(run: &Run, end: &RankEnd) -> Owner {
     let innermost_is_hdf5 = end.stack.last().is_some_and(|function| function.starts_with("H5"));
     match run.step(end.place).map(|step| step.call.spec().layer) {
         _ if matches!(end.blocker, Some(Blocker::Meeting { .. })) => Owner::Application,
-        Some(Layer::Hdf5) if innermost_is_hdf5 => Owner::Hdf5,
+        _ if end.ahead == Some(Tier::Application) => Owner::Application,
+        Some(Layer::Hdf5) if innermost_is_hdf5 || end.ahead == Some(Tier::Hdf5) => Owner::Hdf5,
         Some(Layer::Hdf5 | Layer::MpiIo) => Owner::MpiLibrary,
         _ => Owner::Application,
     }
+}
+
+/// The library whose own steps close the cycle of waits, if the program has done its part.
+fn library_at_fault(run: &Run, waits: &Waits) -> Option<Owner> {
+    let core = || waits.cycle.iter().map(|&index| waits.members[index][0]);
+    let is_posix =
+        |&place: &Place| run.step(place).is_some_and(|step| step.call.spec().layer == Layer::Posix);
+    let held_by_program = run.ends.iter().any(|end| {
+        matches!(&end.blocker, Some(Blocker::Lock { holders, .. }) if holders.iter().any(is_posix))
+    });
+    let mut posts = mismatch::relevant(run).into_iter().flat_map(|divergence| divergence.posts);
+    if held_by_program || posts.any(|post| post.tier == Tier::Application) {
+        return None;
+    }
+    core().map(|end| owner_of_wait(run, end)).filter(|&owner| owner != Owner::Application).min()
 }
 
 pub(super) fn deadlock(run: &Run) -> Option<Finding> {
@@ -30,6 +46,7 @@ pub(super) fn deadlock(run: &Run) -> Option<Finding> {
     let waits = Waits::new(run, &run.ends);
     let is_doomed =
         |&index: &usize| waits.members[index].iter().any(|end| doomed[end.place.rank.index()]);
+    let of_library = library_at_fault(run, &waits);
     // Ranks that have nothing left to do but finalize tell least.
     let rest = (0..waits.groups.len()).sorted_by_key(|&index| {
         !matches!(waits.members[index][0].blocker, Some(Blocker::Lock { .. }))
@@ -41,7 +58,10 @@ pub(super) fn deadlock(run: &Run) -> Option<Finding> {
         .chain(rest)
         .unique()
         .filter(is_doomed)
-        .sorted_by_key(|&index| waits.groups[index].site.call == "MPI_Finalize")
+        .sorted_by_key(|&index| {
+            let of_program = owner_of_wait(run, waits.members[index][0]) == Owner::Application;
+            (of_program && of_library.is_some(), waits.groups[index].site.call == "MPI_Finalize")
+        })
         .collect_vec();
     let stuck = || order.iter().map(|&index| waits.members[index][0]);
     let locks = stuck()
@@ -59,6 +79,10 @@ pub(super) fn deadlock(run: &Run) -> Option<Finding> {
             Locks::Held => (
                 "a process outside the job holds",
                 "find the holder or the stale lock on the server, or write to a new file or another file system",
+            ),
+            _ if end.stack.contains(&"H5FD__sec2_lock") => (
+                "the lock service never grants",
+                "repair the mount's locks, or switch HDF5's off with HDF5_USE_FILE_LOCKING=FALSE",
             ),
             _ => (
                 "the lock service never grants",
@@ -95,22 +119,7 @@ pub(super) fn deadlock(run: &Run) -> Option<Finding> {
     };
     let title = format!("{} for ever", order.iter().take(2).map(standing).join(" and "));
 
-    // If the ranks that wait for each other are inside one call, the program has done its part.
-    let core = || waits.cycle.iter().map(|&index| waits.members[index][0]);
-    let in_one_call = !waits.cycle.is_empty()
-        && core().all(|end| owner_of_wait(run, end) != Owner::Application)
-        && core().map(|end| name(run, end.place)).all_equal();
-    let held_by_program = locks
-        .iter()
-        .flat_map(|(_, holders)| *holders)
-        .any(|&holder| run.step(holder).is_some_and(|step| step.call.spec().layer == Layer::Posix));
-    let parted_inside = run.has_injected_fault()
-        || !run.divergences.is_empty()
-        || core().any(|end| !matches!(end.blocker, Some(Blocker::Collective { .. })));
-    let owner = core()
-        .next()
-        .filter(|_| in_one_call && parted_inside && !held_by_program)
-        .map_or(Owner::Application, |end| owner_of_wait(run, end));
+    let owner = of_library.unwrap_or(Owner::Application);
     let waits_in =
         |wanted: fn(&Blocker) -> bool| stuck().filter_map(|end| end.blocker.as_ref()).any(wanted);
     let help = match owner {
@@ -126,7 +135,7 @@ pub(super) fn deadlock(run: &Run) -> Option<Finding> {
             "give each receive a send that can be reached first; any collective call in between may wait for all ranks"
         }
         Owner::Application => {
-            "make collective calls in one order on all ranks, across communicators and files too"
+            "make each collective call on all ranks, and in one order, across communicators and files too"
         }
         _ => "the library's own steps wait for each other: try another release, component or hint",
     };

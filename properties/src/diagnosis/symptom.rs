@@ -72,6 +72,12 @@ pub(super) fn describe(run: &Run, findings: &[Finding]) -> Symptom {
         _ if has(&[Kind::WrongData]) => {
             (Outcome::Corrupt, "the job ends with no error, and wrong data")
         }
+        _ if has(&[Kind::CollectiveMismatch, Kind::ArgumentMismatch]) && has(&[Kind::Deadlock]) => {
+            (
+                Outcome::Mismatch,
+                "messages go to the wrong calls: the job hangs, fails, or by luck ends with undefined files",
+            )
+        }
         _ if has(&[Kind::CollectiveMismatch, Kind::ArgumentMismatch]) => {
             (Outcome::Mismatch, "the job can end with no error; what its files hold is undefined")
         }
