@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use itertools::Itertools;
 use rankcheck_model::report::Counterexample;
 use rankcheck_model::{Budget, Profile, Program};
 use rankcheck_real_runner::recording::{Evidence, Recording};
@@ -100,6 +101,17 @@ impl Source {
 /// Reads and parses a scenario.
 pub fn scenario(path: &Path) -> Result<Scenario> {
     Ok(Scenario::new(path.to_string_lossy(), &read_text(path)?)?)
+}
+
+/// The scenarios that `paths` name or hold, each once.
+pub fn scenario_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        let found = files_below(path, |name| name.ends_with(".rhai"))?;
+        ensure!(!found.is_empty(), "{} holds no scenario (*.rhai)", path.display());
+        files.extend(found);
+    }
+    Ok(files.into_iter().unique().collect())
 }
 
 /// The files below `path` whose names are `wanted`, in order; or `path`, if it is a file.

@@ -14,4 +14,6 @@ pub mod scenario;
 mod status;
 pub mod suite;
 
+pub use rankcheck_model as model;
+pub use rankcheck_properties as properties;
 pub use status::Status;

@@ -4,6 +4,7 @@
 //! `properties` add to what counts as wrong.
 
 mod checker;
+pub mod compare;
 mod diagnosis;
 pub mod generate;
 pub mod props;

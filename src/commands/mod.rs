@@ -2,6 +2,7 @@
 
 mod calls;
 mod check;
+mod compare;
 mod completions;
 mod doctor;
 mod example;
@@ -45,6 +46,7 @@ enum Command {
     Lustre(lustre::Args),
     Test(test::Args),
     Sweep(sweep::Args),
+    Compare(compare::Args),
     Merge(merge::Args),
     Example(example::Args),
     Calls(calls::Args),
@@ -72,6 +74,7 @@ pub fn main() -> Status {
         Command::Lustre(args) => args.run(),
         Command::Test(args) => args.run(),
         Command::Sweep(args) => args.run(),
+        Command::Compare(args) => args.run(),
         Command::Merge(args) => args.run(),
         Command::Example(args) => args.run(),
         Command::Calls(args) => args.run(),

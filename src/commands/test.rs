@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use itertools::Itertools;
 
 use crate::options::ProfileOptions;
@@ -32,14 +32,9 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Status> {
         self.profile.apply(Default::default())?;
-        let mut files = Vec::new();
-        for path in &self.paths {
-            let found = input::files_below(path, |name| name.ends_with(".rhai"))?;
-            ensure!(!found.is_empty(), "{} holds no scenario (*.rhai)", path.display());
-            files.extend(found);
-        }
+        let files = input::scenario_files(&self.paths)?;
         let load = |path: PathBuf| (path.clone(), input::scenario(&path));
-        let scenarios: Vec<_> = files.into_iter().unique().map(load).collect();
+        let scenarios: Vec<_> = files.into_iter().map(load).collect();
         let counts = RankRange::each(self.ranks);
         ensure_few([scenarios.len(), counts.len()])?;
 

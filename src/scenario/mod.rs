@@ -17,6 +17,7 @@ pub mod limits;
 mod run;
 mod share;
 mod text;
+mod workload;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU32, Ordering};
