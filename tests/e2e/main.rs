@@ -1,4 +1,6 @@
 //! End-to-end tests, through the command.
 
 mod docs;
+mod history;
+mod protocols;
 mod support;

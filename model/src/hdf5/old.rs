@@ -1,5 +1,6 @@
 //! Steps that older releases took, where they are more than a line. See [`Defect`].
 
+use super::cache::Cache;
 use super::driver::{Mpio, Part};
 use super::file::File;
 use super::flush::share;
@@ -52,7 +53,8 @@ pub async fn look_up_chunks(rank: &Rank, file: &mut File, piece: &Piece<'_>) {
 /// rank's share took a collective call. It has entries to write once 70% of the cache is dirty.
 pub async fn sync_point_in_transfer(rank: &Rank, file: &mut File) -> IoResult<()> {
     let (cache, settings) = (&file.metadata.cache, file.settings);
-    let writes = cache.dirtied >= settings.threshold
+    // Under a threshold this low, the index that the last sync point cleaned is enough.
+    let writes = cache.dirtied.max(Cache::SLACK) >= settings.threshold
         && cache.dirty_size > settings.cache_size / 10 * 7
         && !settings.collective_write;
     let Some(driver) =
@@ -61,7 +63,10 @@ pub async fn sync_point_in_transfer(rank: &Rank, file: &mut File) -> IoResult<()
         return Ok(());
     };
     let _frame = rank.enter("H5AC__run_sync_point");
-    for _ in share(&driver.comm, cache.dirty.size() as u64) {
+    // The layout decides how many entries there are, so an even split cannot be counted on.
+    let entries = cache.dirty.size() as u64;
+    let entries = entries + u64::from(entries.is_multiple_of(driver.comm.size().into()));
+    for _ in share(&driver.comm, entries) {
         driver.collective(rank, Part::new(Direction::Write, &[])).await?;
     }
     rank.barrier(&driver.comm).await;

@@ -12,7 +12,7 @@ use crate::call::{Amode, Direction, LockKind, Operator, SendMode};
 use crate::engine::{IoResult, Rank, Tier, Value};
 use crate::fs::{Extent, Purpose, clip, overlay, size_of, span};
 use crate::mpi::{Comm, Gathered, Message};
-use crate::profile::{Driver, FileSystem, Version};
+use crate::profile::{Defect, Driver, FileSystem, Version};
 
 /// `mca_common_ompio_file_open`. It does not strip a prefix from the path.
 pub async fn open(rank: &Rank, user_comm: &Comm, opening: Opening<'_>) -> IoResult<File> {
@@ -99,7 +99,9 @@ pub async fn set_size(rank: &Rank, file: &mut File, size: u64) -> IoResult<()> {
     same_as_rank_0(rank, &file.comm, size as i64, "size").await?;
     let truncated = file.descriptor(rank).await?.truncate(rank, size).await;
     result_of(rank, &file.comm, 0, truncated).await?;
-    rank.barrier(&file.comm).await;
+    if !rank.has(Defect::OmpioResizeWithoutBarrier) {
+        rank.barrier(&file.comm).await;
+    }
     Ok(())
 }
 

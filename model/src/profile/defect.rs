@@ -49,6 +49,8 @@ pub enum Defect {
     RomioDeferredExcl,
     /// An empty file type counts as non-contiguous, and flattening uses a block that it lacks (Open MPI's romio321).
     RomioEmptyType,
+    /// OMPIO's resize ends with no barrier, so a slow rank truncates late.
+    OmpioResizeWithoutBarrier,
     /// A rank with no bytes to move returns early from a collective transfer (fixed in HDF5 1.4.0).
     Hdf5EmptyTransferReturns,
     /// The view is put back only by the next independent transfer (1.4.4).
@@ -96,6 +98,7 @@ impl Defect {
             Self::RomioDeferredStriping => &["mpiio=romio", "lustre", "stripe_count=2"],
             Self::RomioUnboundedSends => &["mpiio=romio", "lustre", "message_queue=4"],
             Self::RomioCreateCommunicator => &["mpiio=romio", "collective_close=true"],
+            Self::OmpioResizeWithoutBarrier => &["mpiio=ompio"],
             Self::Hdf5RankZeroReadsCollectively => &["hdf5=1.12.2"],
             Self::Hdf5EmptyFillType => &["hdf5=1.10.5"],
             _ if self.name().starts_with("romio") => &["mpiio=romio"],
