@@ -225,7 +225,7 @@ numbered! {
         SentEach,
         /// Bytes from each rank.
         ReceivedEach,
-        /// The world ranks of a new communicator.
+        /// The world ranks of a new communicator; on entry, a group's ranks in `Comm`.
         Members,
         /// `MPI_Comm_split`'s colour.
         Color,
@@ -277,5 +277,7 @@ numbered! {
         Individual,
         /// The descriptor was opened by a call that is not recorded.
         Adopted,
+        /// The number of the site in a wrapper, such as netCDF, that made the call for the user.
+        Caller,
     }
 }

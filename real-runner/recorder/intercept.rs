@@ -214,6 +214,9 @@ impl Thread {
             Origin::Hdf5 | Origin::Mpi => {}
             Origin::User | Origin::Stray => fields.int(Key::Site, site::of_user(frame)),
         }
+        if frame.owner == Owner::Wrapper && row.family == "MPI_File_open" {
+            fields.int(Key::Caller, frame.site);
+        }
         fields.nonzero(Key::Origin, origin as i64);
         self.log(Record::Enter, fields);
     }

@@ -15,7 +15,7 @@ use crate::python;
 #[derive(Clone, Copy)]
 pub struct Frame {
     pub owner: Owner,
-    site: i64,
+    pub site: i64,
 }
 
 /// Logs a new site and returns its number.

@@ -3,4 +3,5 @@
 mod docs;
 mod history;
 mod protocols;
+mod recording;
 mod support;

@@ -22,6 +22,14 @@ arguments! {
         leading(key: i64),
     }
 
+    /// `MPI_Comm_create_group`.
+    Members {
+        /// The communicator that they belong to.
+        required(comm: Handle),
+        /// Their ranks in it, in their new order. Only they make the call.
+        required(members: Vec<u32>),
+    }
+
     /// A collective operation of MPI.
     Collective {
         /// The communicator (default `MPI_COMM_WORLD`).
@@ -144,6 +152,8 @@ arguments! {
         option(hints: Hints),
         /// Pass a handle that is no info object.
         option(invalid_info: bool),
+        /// A library such as PnetCDF makes the calls on it: as beneath HDF5, ordered accesses need no sync.
+        option(by_library: bool),
     }
 
     /// A file and a size.

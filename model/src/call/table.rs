@@ -132,6 +132,8 @@ calls! {
             MPI_Comm_dup(args::Comm) [Makes(Comm)];
             /// Splits a communicator.
             MPI_Comm_split(args::Split) [Makes(Comm)];
+            /// Makes a communicator of some ranks, without the others.
+            MPI_Comm_create_group(args::Members) [Makes(Comm)];
             /// Frees a communicator.
             MPI_Comm_free(args::Comm) [Drops];
             /// Receives a message.

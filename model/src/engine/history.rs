@@ -28,7 +28,7 @@ pub enum Level {
     MpiIo,
     /// MPI-IO in atomic mode: no order is needed within one open.
     Atomic,
-    /// An HDF5 dataset: happens-before.
+    /// An HDF5 dataset, or a PnetCDF variable: happens-before.
     Dataset,
     /// All the metadata that HDF5 wrote from the open of a file to its close.
     Metadata,

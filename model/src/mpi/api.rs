@@ -245,6 +245,16 @@ impl Comms {
                 let _ = rank.announce(&comm, Tier::Application, step.call.name(), ());
                 rank.comm_split(&comm, a.color, a.key).await
             }
+            Call::MPI_Comm_create_group(a) if a.members.is_empty() => None,
+            Call::MPI_Comm_create_group(a) => {
+                let group = self.get(rank, a.comm)?.subgroup(&a.members).ok_or_else(|| {
+                    rank.error(
+                        "the group must be distinct ranks of the communicator, this one among them",
+                    )
+                })?;
+                let _ = rank.announce(&group, Tier::Application, step.call.name(), ());
+                Some(rank.comm_dup(&group, Tier::Application).await)
+            }
             Call::MPI_Comm_free(a) => {
                 let comm = self.get(rank, a.comm)?;
                 if !self.made.remove_mut(&a.comm) {

@@ -50,6 +50,15 @@ impl Comm {
         }
     }
 
+    /// Where `members` meet without the others. `None` unless this member is one of them.
+    pub(crate) fn subgroup(&self, members: &[u32]) -> Option<Self> {
+        let id = CommId(digest((self.id, "group", members)));
+        let rank = members.iter().position(|&member| member == self.rank)? as u32;
+        members.iter().all_unique().then_some(())?;
+        let members = members.iter().map(|&member| self.members.get(member as usize).copied());
+        Some(Self { id, rank, members: members.collect::<Option<_>>()?, ..self.clone() })
+    }
+
     /// This member's rank in it.
     pub fn rank(&self) -> u32 {
         self.rank

@@ -151,7 +151,11 @@ impl OpenFile {
         };
         let meeting = form.collective.then(|| self.file.announce(rank, name, direction));
         let extents = self.extents(rank, form, a).await?;
-        let level = if self.file.atomic { Level::Atomic } else { Level::MpiIo };
+        let level = match (self.file.atomic, self.by_library) {
+            (true, _) => Level::Atomic,
+            (_, true) => Level::Dataset,
+            _ => Level::MpiIo,
+        };
         let started = rank.start_access(self.file.id, self.id(), level, direction);
         let written =
             (direction == Direction::Write && extents[0].length > 0).then(|| extents.clone());

@@ -25,6 +25,8 @@ pub(super) struct OpenFile {
     pub split: Option<((Direction, Pointer), Outstanding)>,
     /// How many nonblocking collective accesses it has started.
     pub contexts: u32,
+    /// Whether the application reaches it through a library with rules of its own.
+    pub by_library: bool,
     opened: Place,
 }
 
@@ -60,6 +62,7 @@ impl OpenFile {
             outstanding: Map::default(),
             split: None,
             contexts: 0,
+            by_library: a.by_library,
             opened: rank.place(),
         };
         rank.log_acquire(open.id());

@@ -108,7 +108,7 @@ pub unsafe fn call(name: &str, words: &[Word]) -> Option<Word> {
     dispatch! { name, words,
         [] MPI_Finalize H5close end_plan;
         [a] MPI_Barrier MPI_Comm_free MPI_Request_free MPI_Info_create MPI_Info_free MPI_Op_free
-            MPI_Type_commit MPI_Type_free MPI_File_close MPI_File_sync close fsync unlink
+            MPI_Group_free MPI_Type_commit MPI_Type_free MPI_File_close MPI_File_sync close fsync unlink
             H5Pcreate H5Pcopy H5Pclose H5Freopen H5Fget_access_plist H5Fclose H5Iget_file_id
             H5Iinc_ref H5Idec_ref H5Gclose H5Dclose H5Dget_space H5Aclose H5Aget_type
             H5Aget_storage_size H5Oclose H5Tcopy H5Tclose H5Screate H5Sclose H5Sselect_none
@@ -120,7 +120,7 @@ pub unsafe fn call(name: &str, words: &[Word]) -> Option<Word> {
             H5Fset_mpi_atomicity H5Dset_extent H5Aexists H5Adelete H5Tcreate H5Pset_fclose_degree
             H5Pset_coll_metadata_write H5Pset_all_coll_metadata_ops H5Pset_deflate H5Pset_layout
             H5Pset_create_intermediate_group H5Pset_fill_time H5Pset_dxpl_mpio
-            H5Pset_dxpl_mpio_chunk_opt H5Pset_dxpl_mpio_collective_opt await_turn pass_turn;
+            MPI_Comm_group H5Pset_dxpl_mpio_chunk_opt H5Pset_dxpl_mpio_collective_opt await_turn pass_turn;
         [a b c] MPI_Waitall MPI_Test MPI_Info_set MPI_Type_contiguous MPI_File_seek
             MPI_File_seek_shared MPI_File_read_all_end MPI_File_read_at_all_end
             MPI_File_read_ordered_end MPI_File_write_all_end MPI_File_write_at_all_end
@@ -131,7 +131,7 @@ pub unsafe fn call(name: &str, words: &[Word]) -> Option<Word> {
         [a b c d] MPI_Comm_split MPI_Probe MPI_Type_create_resized MPI_File_read_all_begin
             MPI_File_write_all_begin MPI_File_read_ordered_begin MPI_File_write_ordered_begin
             pread pwrite H5Fcreate H5Aexists_by_name H5Adelete_by_name H5Oset_comment_by_name
-            set_cache;
+            MPI_Group_incl MPI_Comm_create_group set_cache;
         [a b c d e] MPI_Bcast MPI_Type_create_hindexed MPI_File_open MPI_File_read MPI_File_iread
             MPI_File_read_shared MPI_File_iread_shared MPI_File_read_all MPI_File_iread_all
             MPI_File_read_ordered MPI_File_read_at_all_begin MPI_File_write MPI_File_iwrite

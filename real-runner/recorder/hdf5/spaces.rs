@@ -76,6 +76,9 @@ fn selection(call: &mut Call, space: Word) -> Selection {
     if ask!(H5Sselect_valid(space)).int() > 0 {
         ask!(H5Sget_select_bounds(space, &mut start, &mut block));
         call.fields.list(Key::Corner, start.into_iter().take(rank));
+    } else if kind == HYPERSLABS && ask!(H5Sis_regular_hyperslab(space)).int() > 0 {
+        ask!(H5Sget_regular_hyperslab(space, &mut start, &mut stride, &mut count, &mut block));
+        call.fields.list(Key::Corner, start.into_iter().take(rank));
     } else {
         return Selection::Unknown;
     }

@@ -88,7 +88,7 @@ table! { hdf5, Plain;
     H5Lcreate_hard | H5Lcreate_hard_async | H5Lcopy (id, name, to_id, to, link_creation);
     H5Olink: H5Lcreate_hard(id, to_id, to, link_creation);
     H5Lcreate_soft | H5Lcreate_soft_async (name, id, to, link_creation);
-    H5Lcreate_external: H5Lcreate_soft(name, skip, id, to, link_creation);
+    H5Lcreate_external: H5Lcreate_soft(object, name, id, to, link_creation);
     H5Glink(id, flags, name, to);
     H5Glink2: H5Glink(id, name, flags, to_id, to);
     H5Lmove(id, name, to_id, to, link_creation);

@@ -52,7 +52,7 @@ table! { mpi, Plain;
     MPI_Cart_create | MPI_Graph_create: MPI_Comm_create(comm, past::<4>, new_subset);
     MPI_Dist_graph_create: MPI_Comm_create(comm, past::<7>, new_subset);
     MPI_Dist_graph_create_adjacent: MPI_Comm_create(comm, past::<8>, new_subset);
-    MPI_Comm_create_group(comm, past::<2>, new_subset);
+    MPI_Comm_create_group(comm, subgroup, skip, new_subset);
     MPI_Win_fence: MPI_Barrier(skip, comm);
     MPI_Win_create_dynamic: MPI_Comm_dup(skip, comm, new_comm);
     MPI_Win_free: MPI_Comm_free(freed_comm);

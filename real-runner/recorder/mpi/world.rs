@@ -76,16 +76,31 @@ pub fn new_subset(call: &mut Call) {
     new_comm(call);
     call.then(place, |call, place| {
         let comm = abi().handle_at(place, 0);
-        let Some((_, size)) = place_in(comm) else { return };
-        let mut group = answer!(PMPI_Comm_group(comm) -> Word);
-        let mut world = answer!(PMPI_Comm_group(abi().world) -> Word);
-        let mut ranks: Vec<i32> = (0..size as i32).collect();
-        let mut members = vec![0i32; size];
-        ask!(PMPI_Group_translate_ranks(group, size, &mut ranks[..], world, &mut members[..]));
-        ask!(PMPI_Group_free(&mut group));
-        ask!(PMPI_Group_free(&mut world));
-        call.fields.list(Key::Members, members.into_iter().map(i64::from));
+        if place_in(comm).is_some() {
+            let mut group = answer!(PMPI_Comm_group(comm) -> Word);
+            describe_members(call, group, abi().world);
+            ask!(PMPI_Group_free(&mut group));
+        }
     });
+}
+
+/// Logs the members of `group` as ranks of `comm`.
+fn describe_members(call: &mut Call, group: Word, comm: Word) {
+    let size = answer!(PMPI_Group_size(group) -> i32);
+    let mut all = answer!(PMPI_Comm_group(comm) -> Word);
+    let mut ranks: Vec<i32> = (0..size).collect();
+    let mut members = ranks.clone();
+    ask!(PMPI_Group_translate_ranks(group, size, &mut ranks[..], all, &mut members[..]));
+    ask!(PMPI_Group_free(&mut all));
+    call.fields.list(Key::Members, members.into_iter().map(i64::from));
+}
+
+/// A group within the communicator that is the first argument.
+pub fn subgroup(call: &mut Call) {
+    let (comm, group) = (call.words[0], call.take());
+    if place_in(comm).is_some() {
+        describe_members(call, group, comm);
+    }
 }
 
 pub fn color_and_key(call: &mut Call) {

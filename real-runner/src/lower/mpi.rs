@@ -332,6 +332,17 @@ impl Cursor {
                 };
                 args![self.comm(a.comm), color, a.key as i32, address(&self.variables.make(step))]
             }
+            Call::MPI_Comm_create_group(a) => {
+                let [all, some] = ["all", "some"].map(|name| Variable::new("MPI_Group", name));
+                let (comm, made) = (self.comm(a.comm), self.variables.make(step));
+                let members = array("int", a.members.iter().copied());
+                self.op("MPI_Comm_group", args![comm.clone(), address(&all)]);
+                self.op("MPI_Group_incl", args![&all, a.members.len(), members, address(&some)]);
+                self.own(call.name(), args![comm, &some, 0, address(&made)]);
+                self.op("MPI_Group_free", args![address(&some)]);
+                self.op("MPI_Group_free", args![address(&all)]);
+                return Ok(());
+            }
             Call::MPI_Comm_free(a) => args![self.variables.address(a.comm, Comm)],
             Call::MPI_Wait(a) => args![
                 self.variables.address(a.request, Request),

@@ -2,8 +2,10 @@
 
 use itertools::Itertools;
 use rankcheck_model::program::{Site, Step};
-use rankcheck_model::report::{CallSite, Counterexample, Finding, Kind, Owner, Report, Verdict};
-use rankcheck_model::{Program, RankId, RankSet};
+use rankcheck_model::report::{
+    CallSite, Counterexample, Finding, Kind, Outcome, Owner, Report, Symptom, Verdict,
+};
+use rankcheck_model::{Profile, Program, RankId, RankSet};
 
 use super::format::{Api, Origin};
 use super::log::Logged;
@@ -13,6 +15,7 @@ use super::{Ending, Recording, Translation, short_place};
 /// How many groups of ranks are named.
 const GROUPS: usize = 6;
 const DISAGREES: &str = "the model did not predict this; it is what the real libraries did";
+const OVERSTATES: &str = "so the model and the real libraries disagree about the symptom";
 
 /// What the recorded run shows by itself.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +24,8 @@ pub struct Evidence {
     seen: Option<Finding>,
     /// What goes with a fault that the model finds.
     notes: Vec<String>,
+    /// The job's own profile, if it ran to its end without a failure.
+    passed_under: Option<Profile>,
 }
 
 impl Recording {
@@ -100,7 +105,7 @@ impl Recording {
             help: help.into(),
             symptom: None,
         };
-        let (mut notes, mut seen) = (Vec::new(), Vec::new());
+        let (mut notes, mut seen, mut passed_under) = (Vec::new(), Vec::new(), None);
         if let Some(pair) = Traffic::of(self).first_mismatch().map(|pair| pair.map(logged)) {
             let [a, b] = pair.map(|(rank, call)| format!("{} of {rank}", self.stack(rank, call)));
             notes.push(format!("in the recorded run, {a} met {b}"));
@@ -134,8 +139,9 @@ impl Recording {
             notes.push(format!("the recorded run ended with {}", self.last_places().join("; ")));
         } else if notes.is_empty() && self.size > 0 && self.ending() == Ending::Exited(0) {
             notes.push("the recorded run passed".into());
+            passed_under = Some(self.profile());
         }
-        Evidence { seen: seen.into_iter().next(), notes }
+        Evidence { seen: seen.into_iter().next(), notes, passed_under }
     }
 }
 
@@ -161,7 +167,17 @@ impl Evidence {
             });
         }
         match report.findings.first_mut() {
-            Some(first) => first.notes.extend(self.notes.iter().cloned()),
+            Some(first) => {
+                let fails = |symptom: &Symptom| {
+                    matches!(symptom.outcome, Outcome::Error | Outcome::Crash | Outcome::Hang)
+                };
+                let disagrees = self.passed_under.as_ref() == Some(&report.profile)
+                    && report.counterexample.as_ref().is_some_and(|found| found.choices.is_empty())
+                    && first.symptom.as_ref().is_some_and(fails);
+                first
+                    .notes
+                    .extend(self.notes.iter().cloned().chain(disagrees.then(|| OVERSTATES.into())));
+            }
             None if report.verdict == Verdict::Inconclusive => {
                 report.notes.splice(..0, self.notes.iter().cloned());
             }

@@ -11,6 +11,8 @@ mod job;
 mod log;
 mod profile;
 mod sites;
+#[cfg(test)]
+mod tests;
 mod traffic;
 mod translate;
 mod watch;

@@ -112,6 +112,14 @@ impl Symbols {
         self.sites.get(log.places.get(&call.entry.get(Key::Site)?)?)
     }
 
+    /// Whether PnetCDF made `call`, as a shared library or linked into the application.
+    pub fn is_by_pnetcdf(&self, log: &Log, call: Logged) -> bool {
+        let caller = call.entry.get(Key::Caller).and_then(|site| log.places.get(&site));
+        let function = self.site(log, call).and_then(|site| site.function.as_ref());
+        matches!(caller, Some(Place::Code { binary, .. }) if binary.contains("libpnetcdf"))
+            || function.is_some_and(|function| function.starts_with("ncmpio_"))
+    }
+
     /// Whether an HDF5 that is linked into the application may have made `call`.
     pub fn is_by_static_hdf5(&self, log: &Log, call: Logged) -> bool {
         let place = log.places.get(&call.entry.int(Key::Site));

@@ -94,7 +94,7 @@ impl Session<'_, '_> {
     fn open(&mut self, dice: &Dice, mode: Vec<Amode>) {
         let hints = hints(dice, &self.script.options.profile, self.unit());
         let (path, comm) = (self.path.clone(), self.script.comm());
-        let open = args::FileOpen { path, comm, mode: mode.clone(), hints, invalid_info: false };
+        let open = args::FileOpen { path, comm, mode: mode.clone(), hints, ..Default::default() };
         self.file = self.script.all(Call::MPI_File_open(open));
         self.shared = if mode.contains(&Amode::Append) { self.ledger.size } else { 0 };
         (self.mode, self.atomic) = (mode, false);

@@ -29,7 +29,21 @@ fn signature(call: Logged, name: u64) -> u64 {
 impl<'a> Follower<'a> {
     fn collective(&mut self, call: Logged, name: u64) -> Option<Need> {
         let key = if call.entry.has(Key::Comm) { Key::Comm } else { Key::File };
-        let context = self.contexts.get_mut(&(key, call.entry.int(key)))?;
+        let mut context = self.contexts.get_mut(&(key, call.entry.int(key)))?;
+        // Only the group takes part in `MPI_Comm_create_group`.
+        if call.entry.has(Key::Members) {
+            let members = call
+                .entry
+                .list(Key::Members)
+                .map(|rank| context.members.get(rank as usize).copied());
+            let members: Arc<[u32]> = members.collect::<Option<_>>()?;
+            let id = hash((context.id, &members));
+            context = self.contexts.entry((Key::Members, id as i64)).or_insert(Context {
+                id,
+                members,
+                calls: 0,
+            });
+        }
         let Context { id, members, calls: number } = context.clone();
         context.calls += 1;
 

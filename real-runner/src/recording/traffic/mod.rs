@@ -6,11 +6,11 @@
 mod follow;
 mod locks;
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use rankcheck_model::RankId;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::Recording;
 use super::format::{ANY, Api, Key, Origin};
@@ -89,8 +89,9 @@ pub(super) struct Traffic {
     states: Vec<State>,
 }
 
+/// Names must not collide, which rules out a quick hash.
 fn hash(value: impl std::hash::Hash) -> u64 {
-    FxBuildHasher.hash_one(value)
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 
 /// Whether `call` is a test or a probe that found nothing.
@@ -119,7 +120,7 @@ pub(super) fn is_collective(call: Logged) -> bool {
             call.api() == Api::Mpi
                 && call.entry.has(Key::Comm)
                 && !(call.entry.has(Key::Dest) || call.entry.has(Key::Source))
-                && !matches!(family, "MPI_Comm_free" | "MPI_Comm_create_group")
+                && family != "MPI_Comm_free"
         }
     }
 }

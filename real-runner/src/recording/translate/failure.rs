@@ -6,6 +6,18 @@ use super::draft::Draft;
 use crate::recording::format::{Api, Key, Origin};
 use crate::recording::log::Logged;
 
+/// How many calls after a failure show whether the program noticed it.
+const FOLLOWED: usize = 2;
+
+/// Whether `call` is given the negative identifier that a failed call returns.
+pub(super) fn uses_failed_result(call: Logged) -> bool {
+    call.entry.int(Key::Id) < 0
+}
+
+pub(super) fn is_closing(call: Logged) -> bool {
+    call.family().ends_with("close")
+}
+
 /// Whether programs make such a call to find out whether something is there.
 fn is_probe(draft: &Draft, call: Logged) -> bool {
     const PROBES: [&str; 8] =
@@ -29,13 +41,19 @@ pub(super) fn reaction(draft: &mut Draft, call: Logged) -> OnError {
         return if deletes { OnError::Expected } else { OnError::Abort };
     }
     let log = draft.log;
-    let later = (call.index + 1..log.calls().len() as u32).map(|index| log.call(index));
-    let mut later = later.filter(|next| next.origin == Origin::User && next.api() != Api::Posix);
+    let later_calls = || {
+        let later = (call.index + 1..log.calls().len() as u32).map(|index| log.call(index));
+        later.filter(|next| next.origin == Origin::User && next.api() != Api::Posix)
+    };
+    let mut later = later_calls();
     let next = later.next().map(|next| next.family());
     let inspects = next == Some("MPI_Error_class");
     let next = if inspects { later.next().map(|next| next.family()) } else { next };
     let goes_on = next.map_or(call.api() == Api::Posix, |next| next != "MPI_Abort");
-    if goes_on && (inspects || is_probe(draft, call)) {
+    // A program that goes on to use what a failed call gave has not noticed the failure.
+    let overlooks =
+        later_calls().take(FOLLOWED).any(|next| uses_failed_result(next) && !is_closing(next));
+    if goes_on && (inspects || is_probe(draft, call) && !overlooks) {
         return OnError::Expected;
     }
     // A C library looks for files of its own on the way to an abort.

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use super::draft::INVALID;
 use super::mpi::Comm;
 use super::mpiio::hints;
+use super::objects::joined;
 use super::{Outcome, Stop, Translator, communicates, failure};
 use crate::recording::Fields;
 use crate::recording::format::Key;
@@ -28,7 +29,17 @@ pub(super) struct Identifier {
     pub file: (usize, bool),
     /// The path to it in that file.
     pub path: Name,
+    /// Of a dataset: how many dimensions it has.
+    pub dimensions: Option<usize>,
+    /// The path from `handle` to it, if HDF5 only lent it to a callback.
+    pub within: Option<Name>,
     driver: Option<Driver>,
+}
+
+impl Identifier {
+    fn new(handle: Handle, file: (usize, bool), driver: Option<Driver>) -> Self {
+        Self { handle, file, path: "/".into(), dimensions: None, within: None, driver }
+    }
 }
 
 #[derive(Default)]
@@ -37,6 +48,8 @@ pub(super) struct Identifiers {
     known: FxHashMap<i64, Option<Identifier>>,
     /// The path behind each object reference that the rank has made.
     pub references: FxHashMap<i64, Name>,
+    /// The paths of the external links that the rank has made.
+    pub external: Vec<Name>,
 }
 
 impl Identifiers {
@@ -83,6 +96,21 @@ impl<'a> Translator<'a, '_> {
         self.hdf5.get(call.entry.get(key)?)?.driver.clone()
     }
 
+    /// The object that an iteration hands to its callback, in which `call` is made.
+    fn lent(&self, call: Logged) -> Option<Identifier> {
+        let iteration = call.parent().filter(|_| !failure::uses_failed_result(call))?;
+        let outer = self
+            .hdf5
+            .get(iteration.entry.int(Key::Id))
+            .cloned()
+            .or_else(|| self.lent(iteration))?;
+        let name = iteration.entry.text(Key::Name);
+        Some(Identifier {
+            within: Some(joined(outer.within.as_ref().unwrap_or(&".".into()), &name)),
+            ..outer
+        })
+    }
+
     fn set_driver(&mut self, call: Logged) -> Outcome {
         let comm = self.comm(call)?;
         let replaced = call
@@ -96,7 +124,7 @@ impl<'a> Translator<'a, '_> {
             self.draft.push(call, Call::H5Pclose(args::Id { id }))?;
         }
         let driver = Some(Arc::new((comm, hints(call.entry))));
-        self.hdf5.add(call, Some(Identifier { handle, file: (0, false), path: "".into(), driver }));
+        self.hdf5.add(call, Some(Identifier::new(handle, (0, false), driver)));
         Ok(())
     }
 
@@ -182,10 +210,7 @@ impl<'a> Translator<'a, '_> {
                     if new { Call::H5Fcreate(access) } else { Call::H5Fopen(access) },
                 )?;
                 let new = new || self.draft.shared.files.is_made_by_hdf5(call);
-                self.hdf5.add(
-                    call,
-                    Some(Identifier { handle, file: (step, new), path: "/".into(), driver }),
-                );
+                self.hdf5.add(call, Some(Identifier::new(handle, (step, new), driver)));
             }
         }
         Ok(())
@@ -239,18 +264,19 @@ impl<'a> Translator<'a, '_> {
             }
             _ => {}
         }
-        let at = match self.hdf5.get(call.entry.int(Key::Id)).cloned() {
+        let is_simple = row.as_ref().is_some_and(|row| row.spec().parameters.len() == 1);
+        let known = self.hdf5.get(call.entry.int(Key::Id)).cloned();
+        let at = match known.or_else(|| self.lent(call).filter(|_| !is_simple)) {
             Some(at) => at,
+            // Clean-up code closes whatever it may have opened.
+            None if failure::is_closing(call) => return Ok(()),
             None if only_reads(family)
                 && !communicates(call)
-                && (call.succeeded() || !family.ends_with("close")) =>
+                && !failure::uses_failed_result(call) =>
             {
                 return Ok(());
             }
-            None => super::mpi::unknown(
-                call,
-                Identifier { handle: INVALID, file: (0, true), path: "".into(), driver: None },
-            )?,
+            None => super::mpi::unknown(call, Identifier::new(INVALID, (0, true), None))?,
         };
         match row {
             _ if family == "H5Fset_mdc_config" && at.handle != INVALID => {
@@ -262,7 +288,7 @@ impl<'a> Translator<'a, '_> {
                 });
                 Ok(())
             }
-            Some(row) if row.spec().parameters.len() == 1 || family == "H5Fset_mpi_atomicity" => {
+            Some(row) if is_simple || family == "H5Fset_mpi_atomicity" => {
                 self.on_identifier(call, row, at)
             }
             row => self.on_object(call, row, at),

@@ -98,6 +98,9 @@ impl<'a, 'b> Translator<'a, 'b> {
         // A call that runs the application's callbacks first, and the last call of MPI or HDF5.
         let (mut waiting, mut last) = (Vec::<Logged>::new(), None::<Logged>);
         for call in log.select(|_, origin| matches!(origin, Origin::User | Origin::Stray)) {
+            if let Some(failed) = self.draft.failure {
+                return Err((log.call(failed), Stop("failed, so what follows it was not checked")));
+            }
             while let Some(outer) =
                 waiting.pop_if(|outer| !outer.span().contains(&call.span().start))
             {
@@ -151,8 +154,8 @@ impl Recording {
     /// What each rank called, with what the recording leaves out.
     pub fn translate(&self) -> Translation {
         let mut shared = Shared::new(self);
-        let absent =
-            Arc::new(Text { steps: Vec::new(), end: End::Unknown("it left no log".into()) });
+        let reason = self.absence();
+        let absent = Arc::new(Text { steps: Vec::new(), end: End::Unknown(reason.into()) });
         let mut ranks = vec![absent; self.size.max(1) as usize];
         let (mut sources, mut failures) = (vec![Vec::new(); ranks.len()], Vec::new());
         for (rank, log) in self.logs() {
@@ -168,6 +171,20 @@ impl Recording {
         Translation { program, sources, failures }
     }
 
+    /// Why ranks have no log.
+    fn absence(&self) -> String {
+        let missing = (0..self.size).map(RankId).filter(|rank| !self.logs.contains_key(rank));
+        match RankSet::from_iter(missing) {
+            _ if self.size == 0 => "no process of the job got through MPI_Init; start a program \
+                that is linked with a shared MPI library, as in `-- mpiexec -n 4 ./app`"
+                .into(),
+            missing => format!(
+                "{missing} left no log; record in a folder that every node shares, and have the \
+                 launcher pass LD_PRELOAD to every rank"
+            ),
+        }
+    }
+
     fn gaps(&self) -> Vec<String> {
         let all = || self.logs.values().chain(&self.others);
         let mut gaps = all()
@@ -175,20 +192,6 @@ impl Recording {
             .unique()
             .map(String::from)
             .collect_vec();
-        let missing: RankSet =
-            (0..self.size).map(RankId).filter(|rank| !self.logs.contains_key(rank)).collect();
-        if self.size == 0 && gaps.is_empty() {
-            gaps.push(
-                "no process of the job got through MPI_Init; start an MPI program that is linked \
-                 with the shared MPI library, as in `-- mpiexec -n 4 ./app`"
-                    .into(),
-            );
-        } else if !missing.is_empty() {
-            gaps.push(format!(
-                "{missing} left no log; record in a folder that every node shares, and have the \
-                 launcher pass LD_PRELOAD to every rank"
-            ));
-        }
         if self.others.iter().any(|log| log.fact("rank").is_some()) {
             gaps.push("the command ran several MPI jobs, and only the first was checked; record each by itself".into());
         }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::draft::INVALID;
 use super::requests::{Pending, Requests};
 use super::wildcards::Wildcards;
-use super::{NOT_MODELLED, Outcome, Stop, Translator, collectives};
+use super::{Outcome, Stop, Translator, collectives};
 use crate::recording::format::{Class, Key, NULL, SELF, WORLD};
 use crate::recording::log::Logged;
 
@@ -102,6 +102,10 @@ impl<'a> Translator<'a, '_> {
                 let me = members.clone().position(|member| member == i64::from(self.draft.rank.0));
                 split(members.clone().next().unwrap_or(-1), me.unwrap_or(0) as i64)
             }
+            "MPI_Comm_create_group" => {
+                let members = call.entry.list(Key::Members).map(|rank| rank as u32).collect();
+                Call::MPI_Comm_create_group(args::Members { comm, members })
+            }
             _ => Call::MPI_Comm_dup(args::Comm { comm }),
         };
         let handle = self.draft.push(call, modelled)?;
@@ -139,9 +143,14 @@ impl<'a> Translator<'a, '_> {
         match (family, row) {
             ("MPI_Init" | "MPI_Error_class", _) => {}
             ("MPI_Win_lock" | "MPI_Win_unlock", _) => self.window_lock(call),
-            ("MPI_Comm_dup" | "MPI_Comm_idup" | "MPI_Comm_split" | "MPI_Comm_create", _) => {
-                self.make_comm(call)?
-            }
+            (
+                "MPI_Comm_dup"
+                | "MPI_Comm_idup"
+                | "MPI_Comm_split"
+                | "MPI_Comm_create"
+                | "MPI_Comm_create_group",
+                _,
+            ) => self.make_comm(call)?,
             ("MPI_Comm_free", _) => {
                 let comm = self.comm(call)?.handle;
                 self.draft.push(call, Call::MPI_Comm_free(args::Comm { comm }))?;
@@ -159,7 +168,6 @@ impl<'a> Translator<'a, '_> {
             }
             (_, Some(row)) if family.starts_with("MPI_File_") => self.mpiio(call, row)?,
             _ if call.entry.has(Key::Requests) => self.on_requests(call)?,
-            ("MPI_Comm_create_group", _) => return Err(NOT_MODELLED),
             _ => self.message(call)?,
         }
         Ok(())

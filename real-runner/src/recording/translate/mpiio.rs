@@ -45,6 +45,7 @@ fn view(fields: Fields, mut view: args::View) -> Outcome<args::View> {
 impl<'a> Translator<'a, '_> {
     fn open_file(&mut self, call: Logged) -> Outcome {
         let (fields, flags) = (call.entry, call.entry.int(Key::Flags));
+        let (symbols, log) = (&self.draft.recording.manifest.symbols, self.draft.log);
         let open = args::FileOpen {
             path: fields.text(Key::Path).into(),
             comm: self.comm(call)?.handle,
@@ -55,9 +56,10 @@ impl<'a> Translator<'a, '_> {
                 .collect(),
             hints: hints(fields),
             invalid_info: fields.flag(Key::InvalidInfo),
+            by_library: symbols.is_by_pnetcdf(log, call),
         };
         let handle = self.draft.push(call, Call::MPI_File_open(open))?;
-        let by_hdf5 = self.draft.recording.manifest.symbols.is_by_static_hdf5(self.draft.log, call);
+        let by_hdf5 = symbols.is_by_static_hdf5(log, call);
         self.mpi.files.extend(call.results().get(Key::Made).map(|made| (made, (handle, by_hdf5))));
         Ok(())
     }

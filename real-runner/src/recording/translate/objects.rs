@@ -1,6 +1,6 @@
 //! HDF5's groups, datasets, attributes and links.
 
-use rankcheck_model::call::{Call, Datatype, Fill, Name, UNLIMITED, args};
+use rankcheck_model::call::{Call, Datatype, Dims, Fill, Name, UNLIMITED, args};
 
 use super::hdf5::Identifier;
 use super::mpi::datatype;
@@ -31,7 +31,7 @@ fn dataset(fields: Fields) -> args::Dataset {
     }
 }
 
-fn joined(from: &Name, name: &str) -> Name {
+pub(super) fn joined(from: &Name, name: &str) -> Name {
     match name {
         "" | "." => from.clone(),
         _ if name.starts_with('/') => name.into(),
@@ -49,8 +49,24 @@ impl Translator<'_, '_> {
             digest: fields.get(Key::Digest).map(|digest| digest as u64),
             ..args::Transfer::default()
         };
+        let dimensions = self.hdf5.get(fields.int(Key::Id)).and_then(|dataset| dataset.dimensions);
+        let fits =
+            |count: &Dims| count.is_empty() || dimensions.is_none_or(|all| all == count.len());
         match select(fields, &mut part) {
-            Some(()) => Ok(part),
+            Some(())
+                if !call.succeeded()
+                    || fits(part.slabs.first().map_or(&part.count, |slab| &slab.count)) =>
+            {
+                Ok(part)
+            }
+            // HDF5 takes any space of the right size for a dataset that is not chunked.
+            Some(()) if part.start.is_empty() && part.slabs.is_empty() || dimensions == Some(0) => {
+                let [start, count, stride, block] = Default::default();
+                Ok(args::Transfer { start, count, stride, block, slabs: Vec::new(), ..part })
+            }
+            Some(()) => Err(Stop(
+                "selects in a space of another shape than the dataset's, which is not modelled",
+            )),
             None if call.succeeded() => Err(Stop("has a selection that is too large to record")),
             None => Ok(args::Transfer { none: true, ..part }),
         }
@@ -84,7 +100,11 @@ impl Translator<'_, '_> {
         const SOFT: i64 = 1;
         const VIRTUAL: i64 = 3;
         let (fields, results, loc) = (call.entry, call.results(), at.handle);
-        let mut name: Name = fields.text(Key::Name).into();
+        let reach =
+            |path: &str| at.within.as_ref().map_or(path.into(), |within| joined(within, path));
+        let on_attribute = call.family().starts_with("H5A");
+        let name = fields.text(Key::Name);
+        let mut name: Name = if on_attribute { name.into() } else { reach(&name) };
         if [fields, results].iter().any(|fields| fields.int(Key::Layout) == VIRTUAL) {
             self.draft.note(call, "is on a virtual dataset, whose source files were not checked");
         }
@@ -113,6 +133,21 @@ impl Translator<'_, '_> {
                 }
                 None => return Ok(()),
             }
+        }
+        let path = joined(&at.path, &name);
+        let leaves_file = |link: &Name| match path.strip_prefix(&**link) {
+            Some("") => call.family().ends_with("open"),
+            rest => rest.is_some_and(|rest| rest.starts_with('/')),
+        };
+        if call.name() == "H5Lcreate_external" {
+            self.hdf5.external.push(joined(&at.path, &fields.text(Key::To)));
+        } else if !on_attribute && self.hdf5.external.iter().any(leaves_file) {
+            // The model follows no link to another file. What is opened there stays unknown to it.
+            return if communicates(call) {
+                Err(Stop("follows an external link, which is not modelled"))
+            } else {
+                Ok(())
+            };
         }
         let named = || args::Named {
             loc,
@@ -145,7 +180,7 @@ impl Translator<'_, '_> {
                     loc,
                     name: name.clone(),
                     to: fields.text(Key::To).into(),
-                    object: fields.text(Key::Object).into(),
+                    object: reach(&fields.text(Key::Object)),
                     dims: dims(fields, Key::Dims),
                     datatype: datatype(fields.int(Key::Element), Datatype::default()),
                     digest: properties(fields),
@@ -177,7 +212,9 @@ impl Translator<'_, '_> {
         let handle = self.draft.push(call, row)?;
         if makes {
             let mut made = at;
-            (made.handle, made.path) = (handle, joined(&made.path, &name));
+            (made.handle, made.path, made.within) = (handle, path, None);
+            let shaped = [fields, results].into_iter().find(|fields| fields.has(Key::Dims));
+            made.dimensions = shaped.map(|fields| fields.list(Key::Dims).count());
             self.hdf5.add(call, Some(made));
         }
         Ok(())
