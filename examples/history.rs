@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use rankcheck::model::report::{Report, Verdict};
-use rankcheck::scenario::Settings;
+use rankcheck::scenario::{Scenario, Settings};
 use rankcheck::{input, output};
 
 /// The folders of `scenarios/` that hold faults with their repairs, and their headings.
@@ -21,6 +21,13 @@ pub const FOLDERS: [(&str, &str); 4] = [
 /// A path in the repository.
 pub fn path(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
+}
+
+/// Checks `scenario` or its repair, at `ranks` or at its own count.
+pub fn check(scenario: &Scenario, ranks: Option<u32>, fixed: bool) -> Result<Report> {
+    let parameters = [("fixed".into(), fixed.to_string())].into();
+    let instance = scenario.instantiate(&Settings { ranks, parameters, ..Settings::default() })?;
+    Ok(instance.checker().check(&instance.program)?)
 }
 
 /// One scenario, checked as it is and with `fixed=true`.
@@ -44,12 +51,7 @@ impl Row {
     fn new(file: PathBuf) -> Result<Self> {
         let began = Instant::now();
         let scenario = input::scenario(&file)?;
-        let check = |fixed: bool| -> Result<Report> {
-            let parameters = [("fixed".into(), fixed.to_string())].into();
-            let instance = scenario.instantiate(&Settings { parameters, ..Settings::default() })?;
-            Ok(instance.checker().check(&instance.program)?)
-        };
-        let (old, fixed) = (check(false)?, check(true)?);
+        let (old, fixed) = (check(&scenario, None, false)?, check(&scenario, None, true)?);
         Ok(Self { file, old, fixed, milliseconds: began.elapsed().as_secs_f64() * 1e3 })
     }
 
@@ -83,12 +85,16 @@ fn main() -> Result<()> {
             rows.len()
         )?;
         writeln!(tables, "## {heading}\n")?;
-        writeln!(tables, "| Scenario | Ranks | Found | Owner | Guilty call | Fix | States | ms |")?;
-        writeln!(tables, "{}|", "|---".repeat(8))?;
+        writeln!(
+            tables,
+            "| Scenario | Ranks | Found | Owner | Guilty call | Fix | States | ms | The finding's title |"
+        )?;
+        writeln!(tables, "{}|", "|---".repeat(9))?;
         for (index, row) in rows.iter().enumerate() {
             let time = runs.iter().map(|run| run[index].milliseconds).fold(f64::MAX, f64::min);
             let states = format!("{}, {}", row.old.states, row.fixed.states);
-            writeln!(tables, "{} {states} | {time:.1} |", row.outcome())?;
+            let title = row.old.findings.first().map_or("", |first| &first.title);
+            writeln!(tables, "{} {states} | {time:.1} | {title} |", row.outcome())?;
         }
         writeln!(tables)?;
     }

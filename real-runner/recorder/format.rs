@@ -279,5 +279,7 @@ numbered! {
         Adopted,
         /// The number of the site in a wrapper, such as netCDF, that made the call for the user.
         Caller,
+        /// `H5D_ALLOC_TIME_EARLY`.
+        AllocEarly,
     }
 }

@@ -1,16 +1,15 @@
-// The sends and receives that settle who owns a chunk alternate in one loop, and can block each
-// other. This is a stand-in: the report gives no trigger, so the scenario makes the library's
-// messages itself and takes the blame for them.
+// Each rank sends its parts of compressed chunks to their owners, and waits for the parts of those
+// that it owns, all in one loop. Two ranks that both start with a chunk of their own block each other.
 // From https://github.com/HDFGroup/hdf5/pull/138
-// The fault is the application's. `fixed` starts every send before the first receive.
+// The fault is HDF5's. `fixed` starts every send before the first wait.
 ranks(2);
 let fixed = param("fixed", false);
+profile("hdf5-interleaved-chunk-messages");
+if fixed { profile("mended=hdf5-interleaved-chunk-messages"); }
 expect(if fixed { "clean" } else { "deadlock" });
 
-// Each rank lends its part of one chunk to the next rank, and owns the chunk after that.
-let owner = (rank + 1) % size;
-let sends = [];
-if fixed { sends.push(MPI_Isend(owner, #{ count: 65536 })); }
-if !fixed { MPI_Send(owner, #{ count: 65536 }); } // guilty
-MPI_Recv((rank + size - 1) % size, #{ count: 65536 });
-MPI_Waitall(sends);
+let file = H5Fcreate("out.h5");
+let field = H5Dcreate(file, "field", #{ dims: [2, 4 * size], chunk: [1, 4 * size], filter: true });
+H5Dwrite(field, #{ start: [0, 4 * rank], count: [2, 4], collective: true }); // guilty
+H5Dclose(field);
+H5Fclose(file);

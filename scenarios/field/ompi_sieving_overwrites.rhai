@@ -8,6 +8,6 @@ expect(if fixed { "clean" } else { "wrong-data" });
 
 let hints = #{ romio_ds_write: if fixed { "disable" } else { "automatic" } };
 let file = MPI_File_open("out.dat", #{ hints: hints });
-MPI_File_set_view(file, if rank == 0 { #{ disp: 1 } } else { #{ blocks: [[0, 1], [3, 1]] } });
+MPI_File_set_view(file, if rank == 1 { #{ blocks: [[0, 1], [3, 1]] } } else { #{ disp: 1 + 4 * rank } });
 MPI_File_write(file, #{ bytes: 2 }); // guilty
 MPI_File_close(file);

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use rankcheck::model::profile::Defect;
-use rankcheck::model::report::{Owner, Verdict};
+use rankcheck::model::report::{Owner, Report, Verdict};
 use rankcheck::scenario::{Expectation, Settings};
 
 use crate::support::{Folder, Ran};
@@ -77,6 +77,27 @@ fn each_fault_has_its_kind_line_and_owner_and_each_fix_is_clean() -> Result<()> 
 }
 
 #[test]
+fn three_more_ranks_change_no_cause() -> Result<()> {
+    let cause = |report: &Report| {
+        report.findings.first().map(|first| (first.kind, first.owner, first.sites[0].line))
+    };
+    for (folder, _) in FOLDERS {
+        for Row { file, old, .. } in Row::all(folder)? {
+            let scenario = rankcheck::input::scenario(&file)?;
+            let [faulty, fixed] =
+                [false, true].map(|fixed| page::check(&scenario, Some(old.ranks + 3), fixed));
+            assert_eq!(
+                (cause(&faulty?), fixed?.verdict),
+                (cause(&old), Verdict::Clean),
+                "{}",
+                file.display()
+            );
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn a_variant_alone_separates_its_fault_from_its_fix() -> Result<()> {
     for Row { file, old, fixed, .. } in Row::all("variants")? {
         let differing = Defect::all().filter(|&d| old.profile.has(d) != fixed.profile.has(d));
@@ -91,6 +112,8 @@ fn a_variant_alone_separates_its_fault_from_its_fix() -> Result<()> {
 
 #[test]
 fn each_variant_goes_wrong_in_the_function_that_was_fixed() {
+    check("field/hdf5_chunk_owners.rhai").exits(1).says("H5D__chunk_redistribute_shared_chunks");
+    check("field/mpich_tuning_differs.rhai").exits(1).says("rank 1 enters MPI_Allgather");
     for (name, function) in [
         ("romio_tag_overflow", "ADIOI_W_Exchange_data"),
         ("romio_one_sided_size_check", "ADIOI_GEN_Resize"),

@@ -21,6 +21,7 @@ mod hdf5;
 mod mpi;
 mod mpiio;
 mod search;
+mod twins;
 
 /// No case needs many states, so a reduction that stops working shows as `inconclusive`.
 fn check(script: &str) -> Report {

@@ -352,6 +352,8 @@ arguments! {
         option agree(compact: bool),
         /// `"never"`, or `"value"` for a fill value of the user's.
         option agree(fill: Fill),
+        /// `H5D_ALLOC_TIME_EARLY` under the serial driver, which else allocates at the first write.
+        option(alloc_early: bool),
         /// Create missing groups along the path.
         option agree(intermediate: bool),
         /// Stands for the other properties that must agree.

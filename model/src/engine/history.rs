@@ -30,6 +30,8 @@ pub enum Level {
     Atomic,
     /// An HDF5 dataset, or a PnetCDF variable: happens-before.
     Dataset,
+    /// An HDF5 dataset in atomic mode, with one MPI-IO call: no order is needed within one open.
+    AtomicDataset,
     /// All the metadata that HDF5 wrote from the open of a file to its close.
     Metadata,
 }
@@ -227,7 +229,8 @@ impl Access {
     /// Whether the rules let it overlap `other` with no order between them.
     pub fn may_race(&self, other: &Self) -> bool {
         // HDF5 itself orders the metadata of one open.
-        let ordered_within_open = matches!(self.level(), Level::Atomic | Level::Metadata);
+        let ordered_within_open =
+            matches!(self.level(), Level::Atomic | Level::AtomicDataset | Level::Metadata);
         let mut pairs = self.started.locks.iter().cartesian_product(&other.started.locks);
         (ordered_within_open && self.level() == other.level() && self.open() == other.open())
             || (!self.is_mpiio() && !other.is_mpiio() && pairs.any(|(a, b)| a.excludes(b)))

@@ -209,6 +209,12 @@ impl Descriptor {
         if !self.writable {
             return Err(rank.os_error(&pending.call, Errno::BadDescriptor));
         }
+        if self.cache.is_some() {
+            // NFS has no append: the client asks for the size, and writes there.
+            let extent = Extent { offset: self.size(rank).await?, length, label };
+            self.write(rank, std::slice::from_ref(&extent), Purpose::Plain).await?;
+            return Ok(extent);
+        }
         let point = rank.system_call(&mut pending).await?;
         Ok(rank.effect(|world, task| {
             let extent = Extent { offset: world.files[self.file].size, length, label };
@@ -238,9 +244,14 @@ impl Descriptor {
     /// `fsync`.
     pub async fn sync(&mut self, rank: &Rank) -> IoResult<()> {
         rank.begin_call(&mut self.pending(SystemCallName::Sync, &(0..0))).await?;
+        self.drop_cache(rank).await;
+        Ok(())
+    }
+
+    /// Writes the client's dirty data back, and forgets what it has read.
+    pub(crate) async fn drop_cache(&mut self, rank: &Rank) {
         self.write_back(rank, Purpose::Plain).await;
         self.revalidate();
-        Ok(())
     }
 
     pub(super) fn revalidate(&mut self) {
@@ -262,8 +273,7 @@ impl Descriptor {
         if !self.writable {
             return Err(rank.os_error(&pending.call, Errno::Invalid));
         }
-        self.write_back(rank, Purpose::Plain).await;
-        self.revalidate();
+        self.drop_cache(rank).await;
         let point = rank.system_call(&mut pending).await?;
         rank.effect(|world, task| {
             let touch = Touch::Write(Some(digest(("truncate", size))));

@@ -3,7 +3,7 @@
 use super::old;
 use crate::call::{Amode, Direction, Hints, LockKind, args};
 use crate::engine::{Error, IoResult, Level, OpenId, Rank, Started, Value, digest};
-use crate::fs::{Descriptor, Errno, Extent, FileId, Label, OpenFlags, Purpose, span};
+use crate::fs::{Descriptor, Errno, Extent, FileId, Label, OpenFlags, Purpose, size_of, span};
 use crate::mpi::Comm;
 use crate::mpiio::{self, FileType, Mode, Opening};
 use crate::profile::{self, Defect, MpiIo, Version};
@@ -280,6 +280,10 @@ impl Driver {
         extents: &[Extent],
     ) -> IoResult<Vec<Extent>> {
         let (file, open) = self.ids();
+        let atomic = level == Level::Dataset
+            && self.mpio().is_some_and(|mpio| mpio.file.atomic)
+            && size_of(extents) == span(extents).end - span(extents).start;
+        let level = if atomic { Level::AtomicDataset } else { level };
         let started = rank.start_access(file, open, level, direction);
         let found = self.independent(rank, direction, extents).await?;
         rank.finish_access(

@@ -250,16 +250,17 @@ impl File {
         })
     }
 
-    pub fn note_unflushed(&mut self, rank: &Rank) {
-        if self.unflushed.is_none() && self.driver.leads() && !self.metadata.cache.dirty.is_empty()
-        {
-            let (file, open) = self.driver.ids();
-            self.unflushed = Some(rank.start_access(file, open, Level::Metadata, Direction::Write));
-        }
+    /// The metadata in the file starts to change.
+    pub fn start_change(&self, rank: &Rank) -> Started {
+        let (file, open) = self.driver.ids();
+        rank.start_access(file, open, Level::Metadata, Direction::Write)
     }
 
     pub async fn after_change(&mut self, rank: &Rank) {
-        self.note_unflushed(rank);
+        if self.unflushed.is_none() && self.driver.leads() && !self.metadata.cache.dirty.is_empty()
+        {
+            self.unflushed = Some(self.start_change(rank));
+        }
         if self.metadata.cache.bound >= self.settings.threshold {
             rank.trace(|| Happening::Open(OpenChoice::SyncPoints));
         }

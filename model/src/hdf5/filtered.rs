@@ -14,14 +14,14 @@ use super::transfer::Piece;
 use crate::call::{Direction, SendMode};
 use crate::engine::{IoResult, Level, Rank, Value};
 use crate::fs::{Extent, Label, overlay, size_of};
-use crate::mpi::{Gathered, Message};
-use crate::profile::Version;
+use crate::mpi::{Comm, Gathered, Message};
+use crate::profile::{Defect, Version};
 
 /// Who writes to one chunk.
 #[derive(Default)]
-struct Writers {
-    owner: u32,
-    members: Vec<u32>,
+pub(super) struct Writers {
+    pub owner: u32,
+    pub members: Vec<u32>,
     /// Whether none of them overwrites all of it, so that it must be read first.
     partial: bool,
 }
@@ -50,6 +50,36 @@ fn assign(lists: &[Value]) -> (BTreeMap<u64, Writers>, bool) {
     }
     let any_partial = chunks.values().any(|writers| writers.partial);
     (chunks, any_partial)
+}
+
+/// The chunks that `piece` writes to, by their addresses.
+pub(super) fn touched<'c>(
+    piece: &Piece,
+    chunks: &'c BTreeMap<u64, Writers>,
+) -> impl Iterator<Item = (&'c u64, &'c Writers)> {
+    piece.selected.chunks.iter().filter_map(|address| chunks.get_key_value(address))
+}
+
+/// Each writer's part of a chunk goes to its owner. Nobody waits before all is under way.
+async fn exchange(
+    rank: &Rank,
+    comm: &Comm,
+    piece: &Piece<'_>,
+    chunks: &BTreeMap<u64, Writers>,
+) -> Vec<Message> {
+    let (owned, lent): (Vec<_>, Vec<_>) =
+        touched(piece, chunks).partition(|(_, writers)| writers.owner == comm.rank());
+    let mut slots = Vec::new();
+    let members = owned.iter().flat_map(|(_, writers)| &writers.members);
+    for &member in members.filter(|&&member| member != comm.rank()) {
+        slots.push(rank.irecv(comm, member as i32, 0).await);
+    }
+    for (&address, writers) in lent {
+        let data = piece.within(address);
+        let message = Message::new(0, size_of(&data), Value::new(data));
+        slots.push(rank.isend(comm, writers.owner, SendMode::Synchronous, message).await);
+    }
+    rank.waitall(slots).await
 }
 
 pub(super) async fn transfer(
@@ -106,31 +136,14 @@ async fn write(rank: &Rank, file: &mut File, piece: &Piece<'_>, modern: bool) ->
     };
     let assigned = Gathered::of(&lists).derive(assign);
     let (chunks, any_partial) = &*assigned;
-    let touched = piece.selected.chunks.iter().filter_map(|address| chunks.get_key_value(address));
-    let (owned, lent): (Vec<_>, Vec<_>) =
-        touched.partition(|(_, writers)| writers.owner == comm.rank());
+    let owned = touched(piece, chunks).filter(|(_, writers)| writers.owner == comm.rank());
+    let owned = owned.collect_vec();
 
-    let mut slots = Vec::new();
-    for &member in owned
-        .iter()
-        .flat_map(|(_, writers)| &writers.members)
-        .filter(|&&member| member != comm.rank())
-    {
-        slots.push(rank.irecv(&comm, member as i32, 0).await);
-    }
-    for (&address, writers) in lent {
-        let data = piece.within(address);
-        slots.push(
-            rank.isend(
-                &comm,
-                writers.owner,
-                SendMode::Synchronous,
-                Message::new(0, size_of(&data), Value::new(data)),
-            )
-            .await,
-        );
-    }
-    let received = rank.waitall(slots).await;
+    let received = if rank.has(Defect::Hdf5InterleavedChunkMessages) {
+        Box::pin(old::exchange_in_one_loop(rank, &comm, piece, chunks)).await?
+    } else {
+        exchange(rank, &comm, piece, chunks).await
+    };
 
     let old = owned
         .iter()

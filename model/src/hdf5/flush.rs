@@ -94,10 +94,9 @@ impl File {
         let _frame = rank.enter("H5AC_flush");
         let dirty = self.metadata.change(rank, "flush", Metadata::take_dirty);
         // Whoever learns that a rank is past this flush learns it through the steps that follow.
-        if let Some(started) = self.unflushed.take() {
-            rank.finish_access(started, dirty.clone());
-        }
-        match &mut self.driver {
+        let changed =
+            self.unflushed.take().map(|started| rank.finish_access(started, dirty.clone()));
+        let flushed = match &mut self.driver {
             Driver::Mpio(driver) => {
                 rank.protocols()
                     .metadata_flush
@@ -105,7 +104,12 @@ impl File {
                     .await
             }
             serial => serial.independent(rank, Direction::Write, &dirty).await.map(drop),
+        };
+        // A close rewrites the superblock with nothing new, so until now the file was whole.
+        if changed.is_none() && self.driver.leads() && !dirty.is_empty() {
+            rank.finish_access(self.start_change(rank), dirty);
         }
+        flushed
     }
 
     /// `H5FD__mpio_truncate`. Each rank compares the file's size with its own end of allocation.
@@ -163,7 +167,6 @@ impl File {
                     result.and(self.flush_cache(rank, false).await).and(self.truncate(rank).await);
             } else {
                 self.metadata.change(rank, "close", Metadata::dirty_superblock);
-                self.note_unflushed(rank);
                 result =
                     result.and(self.truncate(rank).await).and(self.flush_cache(rank, false).await);
             }

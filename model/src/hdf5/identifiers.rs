@@ -328,6 +328,23 @@ impl Library {
         file.close(rank).await
     }
 
+    /// MPI has been finalized. Whatever still has a communicator calls MPI once it is closed, at
+    /// exit at the latest, and that ends the job.
+    pub async fn outlive_mpi(&self, rank: &Rank) {
+        let has_comm = |id: &&Identifier| match &id.target {
+            Target::List(_) => true,
+            Target::Location(at) => self.files[&at.file].file.driver.comm().is_some(),
+        };
+        let Some(id) = self.identifiers.values().find(has_comm) else { return };
+        self.files.values().for_each(|open| open.report_leak(rank, " past MPI_Finalize"));
+        let _frame = rank.enter("H5_term_library");
+        let error = rank
+            .error("HDF5 calls MPI after MPI_Finalize, to close an identifier")
+            .cause(id.references[0].1, "this identifier is still open")
+            .help("close every file and access list before MPI_Finalize, or call H5close there");
+        rank.abort(error).await
+    }
+
     /// `H5_term_library`: closes the files that are still open, oldest first, then the lists.
     pub async fn shut_down(&mut self, rank: &Rank) {
         let _frame = (!self.files.is_empty()).then(|| rank.enter("H5_term_library"));

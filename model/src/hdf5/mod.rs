@@ -29,3 +29,4 @@ mod transfer;
 pub use flush::{Flush, flush_entries};
 pub(crate) use identifiers::Library;
 pub(crate) use metadata::Memo;
+pub use objects::ALLOCATING_OPEN;

@@ -10,7 +10,11 @@ use super::storage::{Allocation, Storage, product};
 use super::{fill, foreign};
 use crate::call::{Call, Handle, HandleKind, Handles, Name, args};
 use crate::engine::{IoResult, Rank, digest};
+use crate::profile::Version;
 use crate::program::{OnError, Step};
+
+/// The name of the collective call that an open is if it allocates a dataset's storage.
+pub const ALLOCATING_OPEN: &str = "an open that allocates";
 
 /// What a call gives back.
 enum Returned {
@@ -59,6 +63,47 @@ impl File {
         }
     }
 
+    /// The storage of `object`, if it is a dataset that has had no write since the serial driver made it.
+    fn deferred_storage(&self, object: ObjectId) -> Option<Arc<Storage>> {
+        self.metadata
+            .catalog
+            .objects
+            .get(&object)?
+            .storage
+            .clone()
+            .filter(|storage| storage.deferred)
+    }
+
+    /// `H5D__open_oid`: a parallel write needs all of the storage, so an open for writing
+    /// allocates and fills what is missing. That makes it a modifying call.
+    async fn allocate_at_open(&mut self, rank: &Rank, object: ObjectId) -> IoResult<()> {
+        let is_due = |storage: &Arc<Storage>| {
+            self.settings.writable
+                && self.driver.comm().is_some()
+                && product(&storage.dims) > 0
+                && !(storage.filter && rank.profile().hdf5 >= Version(1, 14, 0))
+        };
+        let Some(old) = self.deferred_storage(object).filter(is_due) else { return Ok(()) };
+        let (_frame, mut storage) = (rank.enter("H5D__alloc_storage"), old.without_space());
+        storage.deferred = false;
+        let act = Act { name: ALLOCATING_OPEN, object, arguments: 0 };
+        let allocate = |metadata: &mut Metadata| metadata.set_storage(object, storage);
+        let new = Box::pin(self.modify(rank, act, (), allocate)).await?;
+        self.initialise(rank, &old, new).await
+    }
+
+    /// The serial driver's first write to `object` allocates its storage.
+    pub async fn allocate_at_write(&mut self, rank: &Rank, object: ObjectId) {
+        if let Some(old) = self.deferred_storage(object).filter(|_| self.driver.comm().is_none()) {
+            let mut storage = Storage::clone(&old);
+            storage.deferred = false;
+            let _ = self.change(rank, ("allocate", object), |metadata| {
+                metadata.set_storage(object, storage)
+            });
+            self.after_change(rank).await;
+        }
+    }
+
     fn find(&self, rank: &Rank, from: ObjectId, path: &str, assume: bool) -> IoResult<ObjectId> {
         self.metadata.catalog.find(from, path, assume).map_err(|why| rank.error(why))
     }
@@ -77,6 +122,9 @@ impl File {
             Err(_) => Act::of(&step.call, at.object),
         };
         self.query(rank, act, a.coll_metadata_read).await;
+        if let (Ok(object), Call::H5Dopen(_) | Call::H5Oopen(_)) = (&found, &*step.call) {
+            self.allocate_at_open(rank, *object).await?;
+        }
         let catalog = &self.metadata.catalog;
         match step.call.spec().makes() {
             _ if matches!(*step.call, Call::H5Lexists(_)) => Ok(Returned::Flag(
@@ -151,7 +199,11 @@ impl File {
                     .map(Returned::Object);
             }
             Call::H5Dcreate(a) => {
-                let storage = Storage::new(a);
+                let deferred = self.driver.comm().is_none() && !a.alloc_early && !a.compact;
+                let storage = Storage::new(a).map(|mut storage| {
+                    storage.deferred = deferred;
+                    storage
+                });
                 let create = |metadata: &mut Metadata| {
                     let (storage, id) = (
                         storage.clone()?,
@@ -164,18 +216,21 @@ impl File {
                     );
                     Ok((id, metadata.set_storage(id, storage)?))
                 };
-                let (id, new) = self.modify(rank, act, (), create).await?;
+                let (id, new) = self.modify(rank, act, deferred, create).await?;
                 self.initialise(rank, &storage.expect("it has been created"), new).await?;
                 return Ok(Returned::Object(id));
             }
             Call::H5Dset_extent(a) => {
-                let old = self.storage(rank, at).await?;
+                let (old, serial) = (self.storage(rank, at).await?, self.driver.comm().is_none());
                 let extend = |metadata: &mut Metadata| {
                     let mut storage = Storage::clone(&old);
                     storage.set_extent(&a.dims)?;
+                    storage.deferred &= serial;
                     metadata.set_storage(from, storage)
                 };
-                let new = self.modify(rank, act, (&old.dims, old.first_address()), extend).await?;
+                let new = self
+                    .modify(rank, act, (&old.dims, old.first_address(), serial), extend)
+                    .await?;
                 self.initialise(rank, &old, new).await?;
             }
             Call::H5Gopen(a)

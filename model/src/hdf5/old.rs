@@ -1,13 +1,17 @@
 //! Steps that older releases took, where they are more than a line. See [`Defect`].
 
+use std::collections::BTreeMap;
+
 use super::cache::Cache;
 use super::driver::{Mpio, Part};
 use super::file::File;
+use super::filtered::{Writers, touched};
 use super::flush::share;
 use super::transfer::Piece;
-use crate::call::{Direction, Hints};
+use crate::call::{Direction, Hints, SendMode};
 use crate::engine::{IoResult, Rank, Value};
-use crate::fs::Extent;
+use crate::fs::{Extent, size_of};
+use crate::mpi::{Comm, Message};
 use crate::profile::Defect;
 
 /// A collective transfer left its view in place, for the next independent one to put back.
@@ -71,4 +75,35 @@ pub async fn sync_point_in_transfer(rank: &Rank, file: &mut File) -> IoResult<()
     }
     rank.barrier(&driver.comm).await;
     Ok(())
+}
+
+/// `H5D__chunk_redistribute_shared_chunks` took its chunks one by one: it started a send for one
+/// that it lent, and waited for the parts of one that it owned. The list came out of a `qsort` by
+/// rank alone, which may keep the order of equal entries or not.
+pub async fn exchange_in_one_loop(
+    rank: &Rank,
+    comm: &Comm,
+    piece: &Piece<'_>,
+    chunks: &BTreeMap<u64, Writers>,
+) -> IoResult<Vec<Message>> {
+    let _frame = rank.enter("H5D__chunk_redistribute_shared_chunks");
+    let mut list: Vec<_> = touched(piece, chunks).collect();
+    if list.len() > 1 && rank.choose(2).await == 1 {
+        list.reverse();
+    }
+    let (mut sends, mut received) = (Vec::new(), Vec::new());
+    for (&address, writers) in list {
+        let tag = (address / piece.storage.chunk_bytes()) as i32;
+        if writers.owner != comm.rank() {
+            let data = piece.within(address);
+            let message = Message::new(tag, size_of(&data), Value::new(data));
+            sends.push(rank.isend(comm, writers.owner, SendMode::Standard, message).await);
+            continue;
+        }
+        for &member in writers.members.iter().filter(|&&member| member != comm.rank()) {
+            received.push(rank.recv(comm, member as i32, tag).await?);
+        }
+    }
+    rank.waitall(sends).await;
+    Ok(received)
 }

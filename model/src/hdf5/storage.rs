@@ -24,6 +24,8 @@ pub(super) struct Storage {
     pub filter: bool,
     pub compact: bool,
     pub fill: Fill,
+    /// Whether the real library has yet to allocate it. It has a place here all the same.
+    pub deferred: bool,
     generations: VectorSync<Generation>,
 }
 
@@ -78,6 +80,7 @@ impl Storage {
                 filter: a.filter,
                 compact: a.compact,
                 fill: a.fill,
+                deferred: false,
                 generations,
             });
         };

@@ -177,6 +177,9 @@ impl File {
             {
                 self.sync_point(rank).await;
             }
+            if writes && storage.deferred && !selected.extents.is_empty() {
+                Box::pin(self.allocate_at_write(rank, *object)).await;
+            }
             self.driver.access(rank, Level::Dataset, direction, &selected.extents).await?;
         }
         Ok(())

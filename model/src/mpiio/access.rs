@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::api::OpenFile;
 use super::file::access_name;
 use super::{File, FileType, ompio, romio, too_many_pieces};
-use crate::call::{AccessForm, Amode, Direction, Handle, Pointer, Timing, args};
+use crate::call::{AccessForm, Direction, Handle, Pointer, Timing, args};
 use crate::engine::marks::Point;
 use crate::engine::task::Resumable;
 use crate::engine::{IoResult, Level, Place, Rank, Started, Value};
@@ -61,6 +61,7 @@ impl Resumable for Background {
                 MpiIo::Romio => file.aggregate(&rank, direction, &extents).await,
                 MpiIo::Ompio => ompio::independent(&rank, &mut file, direction, &extents).await,
             };
+            file.drop_cache(&rank).await;
             let moved: Moved = file.conclude(&rank, meeting, moved).await;
             rank.finish_background(Value::new(moved)).await;
         })
@@ -68,23 +69,6 @@ impl Resumable for Background {
 }
 
 impl OpenFile {
-    /// The local checks. A rank that fails one returns at once, whoever waits for it.
-    fn check(&self, rank: &Rank, form: AccessForm, a: &args::Access) -> IoResult<()> {
-        self.file.check_direction(rank, form.direction)?;
-        let complaint = if a.offset < 0 {
-            "the offset is negative"
-        } else if !a.bytes.is_multiple_of(self.view.etype) {
-            "the data is not a whole number of elementary types"
-        } else if form.pointer != Pointer::Shared && self.file.mode.has(Amode::Sequential) {
-            "a sequential file allows only the shared pointer"
-        } else if form.timing == Timing::Split && self.split.is_some() {
-            "another split collective of this file is under way"
-        } else {
-            return Ok(());
-        };
-        Err(rank.error(complaint))
-    }
-
     /// Where the access starts, in elementary types. Moves the pointer past it.
     async fn start(&mut self, rank: &Rank, form: AccessForm, a: &args::Access) -> IoResult<u64> {
         let count = a.bytes / self.view.etype;
@@ -118,12 +102,13 @@ impl OpenFile {
         form: AccessForm,
         a: &args::Access,
     ) -> IoResult<Arc<[Extent]>> {
-        self.check(rank, form, a)?;
+        self.check_access(rank, form, a)?;
         let position = Box::pin(self.start(rank, form, a)).await?;
         let Some(mut extents) = self.view.place(position.saturating_mul(self.view.etype), a.bytes)
         else {
             return too_many_pieces(rank).await;
         };
+        self.check_places(rank, form.direction, a.bytes, &extents);
         if form.direction == Direction::Write {
             let label = Label::of_write(
                 rank.place(),
@@ -171,6 +156,7 @@ impl OpenFile {
             Some(meeting) if timing == Timing::Nonblocking => {
                 self.contexts += 1;
                 self.file.written |= direction == Direction::Write;
+                self.file.drop_cache(rank).await;
                 let mut file = self.file.clone();
                 file.comm.context = self.contexts;
                 // The nonblocking state machine is the generic one, on Lustre too.

@@ -28,6 +28,8 @@ pub(super) struct OpenFile {
     /// Whether the application reaches it through a library with rules of its own.
     pub by_library: bool,
     opened: Place,
+    /// The call that set the view.
+    pub viewed: Place,
 }
 
 /// A rank's MPI files.
@@ -64,21 +66,10 @@ impl OpenFile {
             contexts: 0,
             by_library: a.by_library,
             opened: rank.place(),
+            viewed: rank.place(),
         };
         rank.log_acquire(open.id());
         Ok(open)
-    }
-
-    /// MPI 4.1, section 15.6.1: a file must be quiet when it is synced, resized, closed or given a view.
-    fn check_quiet(&self, rank: &Rank) {
-        if let Some(pending) =
-            self.outstanding.values().chain(self.split.as_ref().map(|split| &split.1)).next()
-        {
-            let error = rank
-                .error("a nonblocking or split access of this file has not completed")
-                .help("wait for the access first");
-            rank.fail(error.cause(pending.place, "started here"), true);
-        }
     }
 
     async fn seek_target(&mut self, rank: &Rank, a: &args::Seek, current: u64) -> IoResult<u64> {
@@ -132,22 +123,14 @@ impl OpenFile {
                 .map_or(0, |at| at[0].offset);
             rank.barrier(&self.file.comm).await;
         }
+        self.file.view = view.identity();
         self.file.set_view(rank, view.file_type, view.etype, &a.hints).await?;
-        (self.view, self.position) = (Arc::new(view), 0);
+        (self.view, self.position, self.viewed) = (Arc::new(view), 0, rank.place());
         Ok(())
     }
 
     async fn call(&mut self, rank: &Rank, call: &Call) -> IoResult<u64> {
-        if matches!(
-            call,
-            Call::MPI_File_close(_)
-                | Call::MPI_File_sync(_)
-                | Call::MPI_File_set_view(_)
-                | Call::MPI_File_set_size(_)
-                | Call::MPI_File_preallocate(_)
-        ) {
-            self.check_quiet(rank);
-        }
+        self.check_call(rank, call)?;
         match call {
             Call::MPI_File_close(_) => {
                 // Every library's close starts with a barrier, which programs rely on to see the data afterwards.

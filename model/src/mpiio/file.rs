@@ -3,11 +3,13 @@
 use std::hash::Hash;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::{Hints, Mode, hints, ompio, romio};
 use crate::call::{self, Direction, Name};
-use crate::engine::{IoResult, Rank, Tier};
+use crate::engine::{IoResult, Rank, Tier, Value};
 use crate::fs::{Descriptor, Extent, FileId};
-use crate::mpi::{Comm, Meeting};
+use crate::mpi::{Comm, Gathered, Meeting};
 use crate::profile::{Driver, MpiIo};
 
 /// What a view's file type looks like to the library.
@@ -46,6 +48,10 @@ pub struct File {
     /// The shared pointer's hidden file, once this rank has opened it.
     pub(super) pointer_file: Option<Box<Descriptor>>,
     pub(super) file_type: FileType,
+    /// Stands for the view that the application has set.
+    pub(super) view: u64,
+    /// Whether the ranks' views are not all the same.
+    pub(super) views_differ: bool,
     pub(crate) atomic: bool,
     /// Whether this rank has written since its last sync.
     pub(super) written: bool,
@@ -105,6 +111,8 @@ impl File {
             descriptor,
             pointer_file,
             file_type,
+            view: 0,
+            views_differ: false,
             atomic,
             written,
             heap_corrupted,
@@ -201,6 +209,14 @@ impl File {
         self.conclude(rank, meeting, set).await
     }
 
+    /// The barrier that ends `MPI_File_set_view`. The real one carries nothing; this one tells
+    /// whether the views differ, which the standard's rule for the shared pointer asks.
+    pub(super) async fn barrier_after_view(&mut self, rank: &Rank) {
+        let views = rank.share(&self.comm, "Barrier", Value::Int(self.view as i64)).await;
+        self.views_differ =
+            !*Gathered::of(&views).derive(|views| views.iter().map(Value::int).all_equal());
+    }
+
     pub(crate) async fn set_info(&mut self, rank: &Rank, hints: &call::Hints) -> IoResult<()> {
         let _frame = rank.enter("MPI_File_set_info");
         let meeting = self.announce(rank, "MPI_File_set_info", hints::must_agree(hints));
@@ -259,7 +275,9 @@ impl File {
     pub(crate) async fn sync(&mut self, rank: &Rank) -> IoResult<()> {
         let _frame = rank.enter("MPI_File_sync");
         let meeting = self.announce(rank, "MPI_File_sync", ());
-        let synced = if is_romio(rank) {
+        let synced = if let Err(error) = self.check_direction(rank, Direction::Write) {
+            Err(error.help("only a file that is open for writing can be synced"))
+        } else if is_romio(rank) {
             Box::pin(romio::sync(rank, self)).await
         } else {
             Box::pin(ompio::sync(rank, self)).await
@@ -322,6 +340,13 @@ impl File {
             }
             (true, Direction::Read) => Box::pin(romio::read_all(rank, self, extents)).await,
             (false, _) => Box::pin(ompio::collective(rank, self, direction, extents)).await,
+        }
+    }
+
+    /// Empties the NFS client's cache. A background access has a copy of the file, and for real the two share one cache.
+    pub(super) async fn drop_cache(&mut self, rank: &Rank) {
+        if let Some(descriptor) = &mut self.descriptor {
+            Box::pin(descriptor.drop_cache(rank)).await;
         }
     }
 

@@ -8,6 +8,7 @@ mod mode;
 mod ompio;
 mod pointer;
 pub mod romio;
+mod rules;
 mod view;
 
 pub use file::File;

@@ -89,7 +89,7 @@ pub async fn set_view(rank: &Rank, file: &mut File) -> IoResult<()> {
     } else {
         Ok(())
     };
-    rank.barrier(&file.comm).await;
+    file.barrier_after_view(rank).await;
     reset
 }
 
@@ -115,7 +115,6 @@ pub async fn preallocate(rank: &Rank, file: &mut File, size: u64) -> IoResult<()
 
 /// `mca_io_ompio_file_sync`.
 pub async fn sync(rank: &Rank, file: &mut File) -> IoResult<()> {
-    file.check_direction(rank, Direction::Write)?;
     rank.barrier(&file.comm).await;
     file.descriptor(rank).await?.sync(rank).await
 }

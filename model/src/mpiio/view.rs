@@ -2,7 +2,7 @@
 
 use super::FileType;
 use crate::call::args;
-use crate::engine::{IoResult, Rank};
+use crate::engine::{IoResult, Rank, digest};
 use crate::fs::{Extent, Label, coalesce};
 use crate::program::MAX_OFFSET;
 
@@ -59,6 +59,12 @@ impl View {
             _ => FileType::Strided,
         };
         Ok(view)
+    }
+
+    /// Stands for the view: equal for those that put all data in equal places.
+    pub fn identity(&self) -> u64 {
+        let tiling = (self.file_type == FileType::Strided).then_some((&self.blocks, self.extent));
+        digest((self.disp, self.etype, tiling))
     }
 
     fn size(&self) -> u64 {

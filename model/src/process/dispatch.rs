@@ -5,6 +5,7 @@ use crate::call::{Call, Layer};
 use crate::engine::{IoResult, Rank, Value};
 use crate::mpi::api::Outcome;
 use crate::mpiio::romio;
+use crate::profile::Defect;
 use crate::program::{End, OnError, Reply, Step};
 use crate::report::RankState;
 
@@ -80,11 +81,14 @@ impl Process {
 
     /// `MPI_Finalize`. HDF5 shuts down inside it, from a callback on `MPI_COMM_SELF`.
     async fn finalize(&mut self, rank: &Rank) -> IoResult<Reply> {
-        self.hdf5.shut_down(rank).await;
+        if !rank.has(Defect::Hdf5ShutdownAtExit) {
+            self.hdf5.shut_down(rank).await;
+        }
         self.files.abandon(rank);
         let world = self.comms.leave_all(rank);
         rank.share(&world, "Finalize", Value::None).await;
         self.finalized = true;
+        self.hdf5.outlive_mpi(rank).await;
         Ok(Reply::default())
     }
 }

@@ -49,6 +49,8 @@ pub enum Defect {
     RomioDeferredExcl,
     /// An empty file type counts as non-contiguous, and flattening uses a block that it lacks (Open MPI's romio321).
     RomioEmptyType,
+    /// Only the ranks that open the file read the driver's tuning variables, which pick its collectives (the GPFS driver's, put into the Lustre driver).
+    RomioDeferredTuning,
     /// OMPIO's resize ends with no barrier, so a slow rank truncates late.
     OmpioResizeWithoutBarrier,
     /// A rank with no bytes to move returns early from a collective transfer (fixed in HDF5 1.4.0).
@@ -71,6 +73,10 @@ pub enum Defect {
     Hdf5SkippedBroadcast,
     /// A sync point inside a collective write writes each entry with a collective call (1.14.3).
     Hdf5SyncPointInTransfer,
+    /// The owners of compressed chunks wait for their parts in the loop that also sends their own .
+    Hdf5InterleavedChunkMessages,
+    /// HDF5 shuts down at exit, not inside `MPI_Finalize` (1.8.15). Any release does if it is called before `MPI_Init`.
+    Hdf5ShutdownAtExit,
     /// Ranks with no chunk to fill pass an empty file type. That is legal; see `romio-empty-type` (1.10.0 to 1.10.6).
     Hdf5EmptyFillType,
 }
@@ -96,10 +102,12 @@ impl Defect {
         match self {
             Self::RomioTagOverflow => &["mpiio=romio", "lustre", "tag_ub=524287"],
             Self::RomioDeferredStriping => &["mpiio=romio", "lustre", "stripe_count=2"],
+            Self::RomioDeferredTuning => &["mpiio=romio", "lustre"],
             Self::RomioUnboundedSends => &["mpiio=romio", "lustre", "message_queue=4"],
             Self::RomioCreateCommunicator => &["mpiio=romio", "collective_close=true"],
             Self::OmpioResizeWithoutBarrier => &["mpiio=ompio"],
             Self::Hdf5RankZeroReadsCollectively => &["hdf5=1.12.2"],
+            Self::Hdf5InterleavedChunkMessages => &["hdf5=1.10.8"],
             Self::Hdf5EmptyFillType => &["hdf5=1.10.5"],
             _ if self.name().starts_with("romio") => &["mpiio=romio"],
             _ => &[],
@@ -121,6 +129,7 @@ impl Defect {
             Self::Hdf5IdleChunkLookup => hdf5_in(Version(1, 10, 0), Version(1, 10, 4)),
             Self::Hdf5SkippedBroadcast => hdf5_in(Version(1, 8, 0), Version(1, 14, 0)),
             Self::Hdf5SyncPointInTransfer => hdf5_in(Version(1, 10, 2), Version(1, 14, 3)),
+            Self::Hdf5ShutdownAtExit => profile.hdf5 < Version(1, 8, 15),
             Self::Hdf5EmptyFillType => hdf5_in(Version(1, 10, 0), Version(1, 10, 7)),
             _ => false,
         }

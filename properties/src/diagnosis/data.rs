@@ -180,6 +180,27 @@ fn explain(run: &Run, file: FileId, flaw: &Flaw, bytes: &Range<u64>) -> Finding 
             )
         }
         Flaw::Race(a, b)
+            if [a, b].iter().all(|&id| {
+                access(run, id).appended() && access(run, id).level() == Level::Posix
+            }) =>
+        {
+            let title = format!("{} and {} append at one place: {bytes}", first.rank, second.rank);
+            let help = "O_APPEND is not atomic across NFS clients: hold a lock around each append, or give each rank a file";
+            finding(Kind::WrongData, Owner::FileSystem, title, sites(["appends here"; 2]), help)
+        }
+        Flaw::Race(a, b)
+            if [a, b].iter().all(|&id| {
+                access(run, id).level() == Level::Metadata && access(run, id).writes()
+            }) =>
+        {
+            let title = format!(
+                "`{}` is open for writing twice, and neither open knows of the other's changes",
+                run.path(file)
+            );
+            let help = "open the file once, with the MPI-IO driver and a communicator of all its writers; or close it before the next open";
+            finding(Kind::DataRace, Owner::Application, title, sites(["changes it here"; 2]), help)
+        }
+        Flaw::Race(a, b)
             if [a, b].iter().any(|&id| {
                 access(run, id).level() == Level::Metadata && !access(run, id).writes()
             }) =>

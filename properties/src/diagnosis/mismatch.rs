@@ -4,6 +4,7 @@ use std::hash::{DefaultHasher, Hasher};
 
 use itertools::Itertools;
 use rankcheck_model::engine::{Divergence, Place, Post, Run, Tier};
+use rankcheck_model::hdf5::ALLOCATING_OPEN;
 use rankcheck_model::program::{OnError, Step};
 use rankcheck_model::report::{Finding, Kind, Owner};
 
@@ -96,6 +97,16 @@ fn places(posts: &[&Post]) -> Vec<Place> {
 }
 
 pub(super) fn explain(run: &Run, divergence: &Divergence) -> Finding {
+    let mut finding = compare_sides(run, divergence);
+    let opens = ["H5Dopen", "H5Oopen"].contains(&finding.sites[0].call.as_str());
+    if opens && divergence.posts.iter().any(|post| post.name == ALLOCATING_OPEN) {
+        finding.notes.push("the serial driver has left this dataset without storage, so its first open in a parallel, writable file allocates it and is collective".into());
+        finding.help = "open such datasets on every rank and in one order, or create them with H5D_ALLOC_TIME_EARLY".into();
+    }
+    finding
+}
+
+fn compare_sides(run: &Run, divergence: &Divergence) -> Finding {
     let of_calls = divergence.is_of_calls();
     let mut sides =
         group(&divergence.posts, |post| (post.name, if of_calls { 0 } else { post.arguments }));

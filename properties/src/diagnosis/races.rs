@@ -82,7 +82,7 @@ impl<'a> Sweep<'a> {
     }
 
     fn order(&mut self, first: AccessId, second: AccessId, cell: usize) {
-        if self.get(first).level() == Level::Atomic
+        if matches!(self.get(first).level(), Level::Atomic | Level::AtomicDataset)
             && self.orders.insert((first, second))
             && self.orders.contains(&(second, first))
         {

@@ -119,7 +119,7 @@ pub unsafe fn call(name: &str, words: &[Word]) -> Option<Word> {
             MPI_File_set_info MPI_File_get_position_shared ftruncate flock rename H5Fflush
             H5Fset_mpi_atomicity H5Dset_extent H5Aexists H5Adelete H5Tcreate H5Pset_fclose_degree
             H5Pset_coll_metadata_write H5Pset_all_coll_metadata_ops H5Pset_deflate H5Pset_layout
-            H5Pset_create_intermediate_group H5Pset_fill_time H5Pset_dxpl_mpio
+            H5Pset_create_intermediate_group H5Pset_fill_time H5Pset_alloc_time H5Pset_dxpl_mpio
             MPI_Comm_group H5Pset_dxpl_mpio_chunk_opt H5Pset_dxpl_mpio_collective_opt await_turn pass_turn;
         [a b c] MPI_Waitall MPI_Test MPI_Info_set MPI_Type_contiguous MPI_File_seek
             MPI_File_seek_shared MPI_File_read_all_end MPI_File_read_at_all_end

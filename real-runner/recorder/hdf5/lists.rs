@@ -65,6 +65,7 @@ pub fn dataset_creation(call: &mut Call) {
 
 pub fn describe_storage(call: &mut Call, list: Word) {
     const CHUNKED: i32 = 2;
+    const ALLOC_TIME_EARLY: i32 = 1;
     const FILL_TIME_NEVER: i32 = 1;
     const FILL_VALUE_USER_DEFINED: i32 = 2;
     let layout = ask!(H5Pget_layout(list)).int();
@@ -75,6 +76,8 @@ pub fn describe_storage(call: &mut Call, list: Word) {
         call.fields.list(Key::Chunk, chunk.into_iter().take(rank.max(0) as usize));
     }
     call.fields.nonzero(Key::Filtered, ask!(H5Pget_nfilters(list)).int() > 0);
+    let early = answer!(H5Pget_alloc_time(list) -> i32) == ALLOC_TIME_EARLY;
+    call.fields.nonzero(Key::AllocEarly, early);
     if answer!(H5Pget_fill_time(list) -> i32) == FILL_TIME_NEVER {
         call.fields.int(Key::Fill, 1);
     } else if answer!(H5Pfill_value_defined(list) -> i32) == FILL_VALUE_USER_DEFINED {

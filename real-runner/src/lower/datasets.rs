@@ -96,6 +96,7 @@ impl Cursor {
             (!a.chunk.is_empty(), "H5Pset_chunk", args![a.chunk.len(), sizes(&a.chunk)]),
             (a.filter, "H5Pset_deflate", args![1]),
             (a.compact, "H5Pset_layout", args!["H5D_COMPACT"]),
+            (a.alloc_early, "H5Pset_alloc_time", args!["H5D_ALLOC_TIME_EARLY"]),
             (a.fill == Fill::Never, "H5Pset_fill_time", args!["H5D_FILL_TIME_NEVER"]),
             (
                 a.fill == Fill::Value,

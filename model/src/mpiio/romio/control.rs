@@ -69,7 +69,7 @@ pub async fn set_view(rank: &Rank, file: &mut File, hints: &call::Hints) -> IoRe
     if file.pointer_file.is_some() {
         Box::pin(file.set_shared(rank, 0)).await?;
     }
-    rank.barrier(&file.comm).await;
+    file.barrier_after_view(rank).await;
     Ok(())
 }
 

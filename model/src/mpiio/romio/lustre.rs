@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::domains::{Plan, schedule};
 use super::independent::{read_contig, write_contig};
+use super::old;
 use super::two_phase::{Survey, data_tag, fill_buffer};
 use crate::call::{Operator, SendMode};
 use crate::engine::{IoResult, Rank, Value};
@@ -41,7 +42,12 @@ pub(super) async fn plan(rank: &Rank, file: &File, extents: &[Extent]) -> Option
     if file.hints.cb_write == Switch::Disable {
         return None;
     }
-    let survey = Survey::of(&rank.share(&file.comm, "Allreduce", Survey::offsets(extents)).await);
+    // `ROMIO_TUNEGATHER`, which is on by default.
+    let survey = if old::is_untuned(rank, file) {
+        Survey::gather(rank, file, extents).await
+    } else {
+        Survey::of(&rank.share(&file.comm, "Allreduce", Survey::offsets(extents)).await)
+    };
     if !survey.interleaved {
         // `ADIOI_LUSTRE_Docollect`: only large pieces, and only on request, go their own way.
         let bytes = rank.allreduce(&file.comm, Operator::Sum, size_of(extents) as i64).await as u64;

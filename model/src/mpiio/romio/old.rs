@@ -1,9 +1,9 @@
-//! Steps that older releases took, where they are more than a line. See [`Defect`](crate::profile::Defect).
+//! Steps that older releases took, where they are more than a line. See [`Defect`].
 
 use crate::engine::{IoResult, Rank};
 use crate::fs::Descriptor;
 use crate::mpiio::File;
-use crate::profile::Version;
+use crate::profile::{Defect, Version};
 use crate::report::Owner;
 
 pub const EMPTY_TYPE_HELP: &str = "let a rank with no data pass MPI_BYTE and count 0, as HDF5 does from 1.10.7, or use another MPI-IO component";
@@ -11,6 +11,11 @@ pub const EMPTY_TYPE_HELP: &str = "let a rank with no data pass MPI_BYTE and cou
 /// The tag grew with the round, in a C `int`.
 pub fn data_tag(me: u32, peer: u32, round: u64) -> i32 {
     (u64::from(me + peer).wrapping_add(round.wrapping_mul(100))) as i32
+}
+
+/// The driver's open gave the tuning variables their values, so a rank that deferred it kept zeros.
+pub fn is_untuned(rank: &Rank, file: &File) -> bool {
+    rank.has(Defect::RomioDeferredTuning) && file.descriptor.is_none()
 }
 
 /// The late open used the mode that the user gave, though the file has been created since.

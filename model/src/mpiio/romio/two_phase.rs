@@ -36,6 +36,12 @@ impl Survey {
         })
     }
 
+    /// One `MPI_Allgather` of the first offsets, and one of the last.
+    pub async fn gather(rank: &Rank, file: &File, extents: &[Extent]) -> std::sync::Arc<Self> {
+        rank.allgather(&file.comm, Value::None).await;
+        Self::of(&rank.allgather(&file.comm, Self::offsets(extents)).await)
+    }
+
     /// This rank's first and last offset. An empty access ends just before it starts.
     pub fn offsets(extents: &[Extent]) -> Value {
         let Range { start, end } = span(extents);
@@ -48,8 +54,7 @@ async fn plan(rank: &Rank, file: &File, hint: Switch, extents: &[Extent]) -> Opt
     if hint == Switch::Disable {
         return None;
     }
-    rank.allgather(&file.comm, Value::None).await;
-    let survey = Survey::of(&rank.allgather(&file.comm, Survey::offsets(extents)).await);
+    let survey = Survey::gather(rank, file, extents).await;
     if !survey.interleaved && hint == Switch::Automatic {
         return None;
     }

@@ -23,6 +23,7 @@ fn dataset(fields: Fields) -> args::Dataset {
         chunk: dims(fields, Key::Chunk),
         datatype: datatype(fields.int(Key::Element), Datatype::Byte),
         filter: fields.flag(Key::Filtered),
+        alloc_early: fields.flag(Key::AllocEarly) && fields.get(Key::Layout) != Some(COMPACT),
         compact: fields.get(Key::Layout) == Some(COMPACT),
         fill: [Fill::Default, Fill::Never, Fill::Value][fields.size(Key::Fill).min(2) as usize],
         intermediate: fields.flag(Key::Intermediate),

@@ -1,0 +1,19 @@
+//! Lustre, NFS and their locks.
+
+twins! {
+    appends_across_nfs_clients on "nfs": "wrong-data write file-system corrupt" =>
+        r#"let f = open("f", #{ create: true, append: true }); if fixed { fcntl(f, "write"); } write(f); close(f);"#,
+    appends_in_turns_stay_in_the_nfs_cache on "nfs": "wrong-data write file-system corrupt" =>
+        r#"let f = open("f", #{ create: true, append: true });
+           for turn in 0..size { if turn == rank { write(f); if fixed { fsync(f); } } MPI_Barrier(); } close(f);"#,
+    group_lock_on_one_rank on "lustre": "deadlock llapi_group_lock application hang" =>
+        r#"let f = open("f", #{ create: true }); if rank == 0 || fixed { llapi_group_lock(f, 7); } pwrite(f, #{ offset: 4 * rank }); MPI_Barrier(); close(f);"#,
+    closing_a_second_descriptor_drops_the_lock on "local lustre": "data-race pread application pass" =>
+        r#"let f = open("f", #{ create: true }); fcntl(f, "write"); if !fixed { close(open("f")); } pread(f); pwrite(f); close(f);"#,
+    nfs_driver_waits_for_a_lock on "nfs-lock-held nfs-lock-silent": "deadlock H5Fcreate file-system hang" =>
+        r#"H5Fclose(H5Fcreate(if fixed { "ufs:f.h5" } else { "f.h5" }));"#,
+    nfs_driver_is_refused_a_lock on "nfs-lock-failing": "library-error H5Fcreate file-system error" =>
+        r#"H5Fclose(H5Fcreate(if fixed { "ufs:f.h5" } else { "f.h5" }));"#,
+    shared_pointer_needs_locks on "lustre-noflock": "library-error MPI_File_write_shared file-system error" =>
+        r#"let f = MPI_File_open("f"); if fixed { MPI_File_write_at_all(f, #{ offset: 4 * rank }); } else { MPI_File_write_shared(f); } MPI_File_close(f);"#,
+}

@@ -1,0 +1,51 @@
+//! HDF5's releases, its two drivers side by side, and its shutdown.
+
+/// Rank 0 alone makes a dataset for each rank, and then each rank opens and writes its own.
+macro_rules! prepared {
+    ($options:literal, $serial:literal, $parallel:literal) => {
+        concat!(
+            r#"if rank == 0 { let f = H5Fcreate("f.h5", #{ serial: true });
+               for i in 0..size { let d = H5Dcreate(f, `d${i}`, #{ dims: [1000], "#,
+            $options,
+            "}); ",
+            $serial,
+            r#" H5Dclose(d); } H5Fclose(f); } MPI_Barrier(); let f = H5Fopen("f.h5", #{ write: true }); "#,
+            $parallel,
+            " let d = H5Dopen(f, `d${rank}`); H5Dwrite(d); H5Dclose(d); H5Fclose(f);"
+        )
+    };
+}
+
+twins! {
+    open_allocates_unless_creation_has on "hdf5-1.8 hdf5-1.10 hdf5-1.14 hdf5-2": "argument-mismatch H5Dopen application mismatch" =>
+        prepared!("alloc_early: fixed", "", ""),
+    open_allocates_unless_a_write_has on "hdf5-1.10 hdf5-1.14": "argument-mismatch H5Dopen application mismatch" =>
+        prepared!("", "if fixed { H5Dwrite(d); }", ""),
+    open_allocates_only_once on "hdf5-1.10 hdf5-1.14": "argument-mismatch H5Dopen application mismatch" =>
+        prepared!("chunk: [100]", "", "if fixed { for i in 0..size { H5Dclose(H5Dopen(f, `d${i}`)); } }"),
+    file_outlives_mpi on "hdf5-1.8 hdf5-shutdown-at-exit": "library-error H5Fcreate application error" =>
+        r#"H5Fcreate("f.h5"); if fixed { H5close(); }"#,
+    access_list_outlives_mpi on "hdf5-1.8": "library-error H5Pset_fapl_mpio application error" =>
+        r#"let list = H5Pset_fapl_mpio(); H5Fclose(H5Fcreate("f.h5", #{ comm: list })); if fixed { H5Pclose(list); }"#,
+    finalize_closes_a_serial_file on "hdf5-1.10": "library-error H5Fclose application error" =>
+        r#"ranks(1); if fixed { profile("hdf5-1.8"); } let f = H5Fcreate("f.h5", #{ serial: true }); MPI_Finalize(); H5Fclose(f);"#,
+    serial_reader_beside_the_writers on "hdf5-1.8 hdf5-1.10 hdf5-1.14 lustre": "unflushed-file H5Fopen application pass" =>
+        r#"let f = H5Fcreate("f.h5"); H5Fflush(f); H5Gclose(H5Gcreate(f, "g")); if fixed { H5Fflush(f); } MPI_Barrier();
+           if rank == 1 { H5Fclose(H5Fopen("f.h5", #{ serial: true })); } H5Fclose(f);"#,
+    open_for_writing_twice on "hdf5-1.14": "data-race H5Gcreate application pass" =>
+        r#"existing_file("f.h5", #{ hdf5: true }); let f = H5Fopen("f.h5", #{ write: true }); H5Gclose(H5Gcreate(f, "a")); if fixed { H5Fclose(f); }
+           let g = H5Fopen("f.h5", #{ write: true }); H5Gclose(H5Gcreate(g, "b")); H5Fclose(g); if !fixed { H5Fclose(f); }"#,
+    read_beside_a_write_needs_atomic_mode on "hdf5-1.10 hdf5-1.14": "data-race H5Dread application pass" =>
+        r#"let f = H5Fcreate("f.h5"); let d = H5Dcreate(f, "d", #{ dims: [4] }); H5Fset_mpi_atomicity(f, fixed);
+           if rank == 0 { H5Dwrite(d); } else { H5Dread(d); } H5Dclose(d); H5Fclose(f);"#,
+    flush_on_one_rank_under_each_strategy on "hdf5-1.8 hdf5-1.10 hdf5-2": "collective-mismatch H5Fflush application hang" =>
+        r#"for strategy in ["process0", "distributed"] { let f = H5Fcreate("f.h5", #{ strategy: strategy, dirty_threshold: 512 });
+           H5Gclose(H5Gcreate(f, "g")); H5Fflush(f); if rank == 0 || fixed { H5Fflush(f); } H5Fclose(f); }"#,
+    datasets_of_one_transfer_differ on "hdf5-1.14 hdf5-2": "argument-mismatch H5Dwrite_multi application mismatch" =>
+        r#"let f = H5Fcreate("f.h5"); let all = ["a", "b", "c"].map(|name| H5Dcreate(f, name, #{ dims: [2], chunk: [1] }));
+           let parts = [all[0], all[if fixed { 1 } else { 1 + rank }]].map(|d| #{ dataset: d, start: [rank], count: [1] });
+           H5Dwrite_multi(parts, #{ collective: true }); for d in all { H5Dclose(d); } H5Fclose(f);"#,
+    weak_close_ends_in_another_call on "hdf5-1.10 hdf5-1.14": "unflushed-file H5Dcreate application hang" =>
+        r#"let f = H5Fcreate("f.h5", #{ close_degree: "weak" }); let d = H5Dcreate(f, "d"); let early = rank == 0 || fixed;
+           if early { H5Dclose(d); } H5Fclose(f); MPI_Barrier(); if !early { H5Dclose(d); }"#,
+}
