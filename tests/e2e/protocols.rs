@@ -3,16 +3,18 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rankcheck::model::engine::{Happening, IoResult, Rank, Run, Steps};
-use rankcheck::model::fs::Extent;
+use rankcheck::model::call::SendMode;
+use rankcheck::model::engine::{Happening, IoResult, Rank, Run, Steps, Value};
+use rankcheck::model::fs::{Extent, overlay, size_of};
 use rankcheck::model::hdf5::Flush;
-use rankcheck::model::mpiio::Hints;
-use rankcheck::model::protocols::{Aggregators, MetadataFlush};
+use rankcheck::model::mpi::Message;
+use rankcheck::model::mpiio::{File, Hints, romio};
+use rankcheck::model::protocols::{Aggregators, Exchange, MetadataFlush};
 use rankcheck::model::report::{Finding, Kind, Owner, Report, SystemCallName, Verdict};
 use rankcheck::properties::compare::{Candidate, Case, Change, Error, compare};
 use rankcheck::properties::{Property, finding, site};
 use rankcheck::scenario::Scenario;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{Folder, Ran};
 
@@ -33,6 +35,13 @@ fn cause(report: &Report) -> (Kind, Owner, &str) {
 #[track_caller]
 fn assert_shown(printed: &str) {
     assert!(MANUAL.contains(printed), "docs/protocols.md lacks:\n{printed}");
+}
+
+/// The part of this file that starts with `first` and ends before `next`.
+fn between(first: &str, next: &str) -> &'static str {
+    let source = include_str!("protocols.rs");
+    let from = &source[source.find(&format!("\n{first}")).unwrap() + 1..];
+    &from[..from.find(next).unwrap()]
 }
 
 #[test]
@@ -60,6 +69,58 @@ fn staggered_retries_can_livelock_and_one_order_cannot() -> Result<(), Error> {
     assert_eq!(case.change, Change::Mended);
     assert_eq!(cause(&case.before), (Kind::Livelock, Owner::MpiLibrary, "MPI_File_write"));
     assert_shown(&comparison.to_string());
+    Ok(())
+}
+
+/// An exchange in one round. With `blocking`, a rank sends all its data before it receives any.
+struct OneRound {
+    blocking: bool,
+}
+
+impl Exchange for OneRound {
+    fn write<'a>(
+        &'a self,
+        rank: &'a Rank,
+        file: &'a mut File,
+        plan: &'a romio::Plan,
+    ) -> Steps<'a, IoResult<()>> {
+        Box::pin(async move {
+            let (_frame, comm) = (rank.enter("one_round"), file.comm().clone());
+            let (mut sends, mut data) = (Vec::new(), Vec::new());
+            for (to, pieces) in plan.my_requests() {
+                let message = Message::new(0, size_of(pieces), Value::new(pieces.to_vec()));
+                sends.push(rank.isend(&comm, to, SendMode::Standard, message).await);
+                if self.blocking {
+                    rank.waitall(std::mem::take(&mut sends)).await;
+                }
+            }
+            for (from, _) in plan.others_requests() {
+                let message = rank.recv(&comm, from as i32, 0).await?;
+                data.extend_from_slice(message.value.items::<Extent>());
+            }
+            rank.waitall(sends).await;
+            for run in overlay(&data).chunk_by(|a, b| a.end() == b.offset) {
+                romio::write_contig(rank, file, run).await?;
+            }
+            romio::share_result(rank, file, Ok(())).await
+        })
+    }
+}
+
+#[test]
+fn an_exchange_of_one_s_own_moves_the_data_unless_its_sends_block() -> Result<(), Error> {
+    assert_shown(between("/// An exchange in one round", "\n#[test]"));
+    let [started, blocking] = [false, true].map(|blocking| {
+        let mut candidate = Candidate::default();
+        candidate.protocols.exchange = Arc::new(OneRound { blocking });
+        candidate
+    });
+    let cases = compare(&started, &blocking, &[Scenario::new("columns", COLUMNS)?], 2..=5)?.cases;
+    assert_eq!(cases.len(), 4);
+    for Case { before, after, .. } in cases {
+        assert_eq!(before.counts.map(|counts| counts.writes), Some(1));
+        assert_eq!(cause(&after), (Kind::Deadlock, Owner::MpiLibrary, "MPI_File_write_all"));
+    }
     Ok(())
 }
 
@@ -99,6 +160,7 @@ const COLUMNS: &str = r#"let file = MPI_File_open("out.dat", #{ hints: #{ cb_buf
 
 #[test]
 fn more_aggregators_take_fewer_rounds_and_break_a_property_of_one_s_own() -> Result<(), Error> {
+    assert_shown(between("/// Only rank 0 may", "\nconst"));
     let (mut library, mut everyone) = (Candidate::default(), Candidate::default());
     everyone.protocols.aggregators = Arc::new(Everyone);
     let scenarios = [Scenario::new("columns", COLUMNS)?];
@@ -154,7 +216,7 @@ fn a_flush_that_idle_ranks_skip_hangs_in_the_researcher_s_function() -> Result<(
     Ok(())
 }
 
-fn changes(comparison: &Value) -> Vec<&str> {
+fn changes(comparison: &serde_json::Value) -> Vec<&str> {
     let cases = comparison["cases"].as_array().unwrap();
     cases.iter().map(|case| case["change"].as_str().unwrap()).collect()
 }

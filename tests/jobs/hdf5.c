@@ -128,6 +128,29 @@ MODE(serial_then_parallel, "clean")
     H5Fclose(file);
 }
 
+/* Rank 0 makes a dataset for each rank. An open allocates the storage that one still lacks. */
+static void fill_own_dataset(H5D_alloc_time_t when)
+{
+    char name[16];
+    if (rank == 0) {
+        hid_t file = H5Fcreate("own.h5", H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
+        for (int owner = 0; owner < size; owner++) {
+            hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+            H5Pset_alloc_time(creation, when);
+            sprintf(name, "rank%d", owner);
+            H5Dclose(shaped(file, name, INT, 1, DIMS(1000), NULL, creation));
+        }
+        H5Fclose(file);
+    }
+    sprintf(name, "rank%d", rank);
+    hid_t file = H5Fopen("own.h5", H5F_ACC_RDWR, fapl), set = H5Dopen2(file, name, H5P_DEFAULT);
+    move(set, WRITE, 0, 1000, H5P_DEFAULT);
+    finish(set, file);
+}
+
+MODE(own_dataset_early, "clean") { fill_own_dataset(H5D_ALLOC_TIME_EARLY); }
+MODE(own_dataset_late, "argument-mismatch H5Dopen") { fill_own_dataset(H5D_ALLOC_TIME_LATE); }
+
 MODE(in_memory, "clean")
 {
     hid_t core = H5Pcreate(H5P_FILE_ACCESS);

@@ -92,16 +92,19 @@ impl File {
         self.initialise(rank, &old, new).await
     }
 
-    /// The serial driver's first write to `object` allocates its storage.
-    pub async fn allocate_at_write(&mut self, rank: &Rank, object: ObjectId) {
-        if let Some(old) = self.deferred_storage(object).filter(|_| self.driver.comm().is_none()) {
-            let mut storage = Storage::clone(&old);
-            storage.deferred = false;
-            let _ = self.change(rank, ("allocate", object), |metadata| {
-                metadata.set_storage(object, storage)
-            });
-            self.after_change(rank).await;
-        }
+    /// A write of the serial driver's. The first allocates the storage of `object`, and any may stay
+    /// in the library's buffers until the next flush.
+    pub async fn note_serial_write(&mut self, rank: &Rank, object: ObjectId) {
+        let _ = match self.deferred_storage(object) {
+            Some(old) => self.change(rank, ("allocate", object), |metadata| {
+                let mut storage = Storage::clone(&old);
+                storage.deferred = false;
+                metadata.set_storage(object, storage).map(drop)
+            }),
+            None if self.unflushed.is_none() => self.change(rank, "buffer", |_| Ok(())),
+            None => return,
+        };
+        self.after_change(rank).await;
     }
 
     fn find(&self, rank: &Rank, from: ObjectId, path: &str, assume: bool) -> IoResult<ObjectId> {
@@ -200,9 +203,12 @@ impl File {
             }
             Call::H5Dcreate(a) => {
                 let deferred = self.driver.comm().is_none() && !a.alloc_early && !a.compact;
-                let storage = Storage::new(a).map(|mut storage| {
+                let storage = Storage::new(a).and_then(|mut storage| {
                     storage.deferred = deferred;
-                    storage
+                    let too_large = storage.chunked
+                        && storage.chunk_bytes() >> 32 > 0
+                        && rank.profile().hdf5 < Version(2, 0, 0);
+                    if too_large { Err("chunk size must be < 4GB".into()) } else { Ok(storage) }
                 });
                 let create = |metadata: &mut Metadata| {
                     let (storage, id) = (

@@ -177,8 +177,8 @@ impl File {
             {
                 self.sync_point(rank).await;
             }
-            if writes && storage.deferred && !selected.extents.is_empty() {
-                Box::pin(self.allocate_at_write(rank, *object)).await;
+            if writes && self.driver.comm().is_none() && !selected.extents.is_empty() {
+                Box::pin(self.note_serial_write(rank, *object)).await;
             }
             self.driver.access(rank, Level::Dataset, direction, &selected.extents).await?;
         }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rankcheck_model::call::Layer;
 use rankcheck_model::engine::{Access, Cells, Level, Place, Run};
 use rankcheck_model::fs::{Extent, FileId, Label};
-use rankcheck_model::profile::{FileSystem, Locks};
+use rankcheck_model::profile::{Driver, FileSystem, Locks, MpiIo};
 use rankcheck_model::report::{Finding, Kind, Owner, RankState};
 
 use super::MOST_FINDINGS;
@@ -102,7 +102,8 @@ fn describe(run: &Run, label: &Label) -> String {
 
 /// Whose fault it is if a program that keeps the rules gets wrong data, and the way round it.
 fn blame(run: &Run, level: Level) -> (Owner, &'static str) {
-    match (run.profile().locks, run.profile().filesystem, level) {
+    let profile = run.profile();
+    match (profile.locks, profile.filesystem, level) {
         (Locks::NodeLocal, ..) => (
             Owner::FileSystem,
             "locks do not reach across nodes here: mount with `flock`, or set the hint romio_ds_write=disable and use no shared pointer",
@@ -111,6 +112,14 @@ fn blame(run: &Run, level: Level) -> (Owner, &'static str) {
             Owner::FileSystem,
             "NFS clients cache: close or fsync after writing, and open or lock before reading",
         ),
+        (_, FileSystem::Nfs, _)
+            if profile.mpiio == MpiIo::Romio && profile.driver != Driver::Nfs =>
+        {
+            (
+                Owner::FileSystem,
+                "NFS clients cache, and only ROMIO's NFS driver makes up for that: name it with the prefix `nfs:`",
+            )
+        }
         (.., Level::Metadata) => (
             Owner::Hdf5,
             "the program keeps the rules: try another release, or other metadata settings",

@@ -250,6 +250,10 @@ fn inside_library(run: &Run, few: &[&Post], many: &[&Post]) -> Finding {
         }
         None => "the library's protocol is at fault: try another release or component",
     };
+    // HDF5 only passes on the hints that the standard wants equal.
+    let passed_on =
+        hints.is_some() && few[0].name == "MPI_File_open" && kind == Kind::ArgumentMismatch;
+    let owner = if passed_on { Owner::Application } else { owner };
     let notes = hints.map(|places| difference(run, places, "hints")).into_iter().collect();
     Finding { notes, ..finding(kind, owner, title, sites, help) }
 }

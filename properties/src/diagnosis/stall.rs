@@ -26,16 +26,29 @@ fn owner_of_wait(run: &Run, end: &RankEnd) -> Owner {
 /// The library whose own steps close the cycle of waits, if the program has done its part.
 fn library_at_fault(run: &Run, waits: &Waits) -> Option<Owner> {
     let core = || waits.cycle.iter().map(|&index| waits.members[index][0]);
-    let is_posix =
-        |&place: &Place| run.step(place).is_some_and(|step| step.call.spec().layer == Layer::Posix);
+    // MPI-IO gives its locks back before its call returns.
+    let of_program = |&holder: &Place| {
+        holder.step < run.ends[holder.rank.index()].place.step
+            || run.step(holder).is_some_and(|step| step.call.spec().layer == Layer::Posix)
+    };
     let held_by_program = run.ends.iter().any(|end| {
-        matches!(&end.blocker, Some(Blocker::Lock { holders, .. }) if holders.iter().any(is_posix))
+        matches!(&end.blocker, Some(Blocker::Lock { holders, .. }) if holders.iter().any(of_program))
     });
     let mut posts = mismatch::relevant(run).into_iter().flat_map(|divergence| divergence.posts);
     if held_by_program || posts.any(|post| post.tier == Tier::Application) {
         return None;
     }
     core().map(|end| owner_of_wait(run, end)).filter(|&owner| owner != Owner::Application).min()
+}
+
+/// The call that `library` has made, and that `end` waits in.
+fn library_call(end: &RankEnd, library: Owner) -> Option<String> {
+    let of_mpiio = end.stack.iter().find(|function| function.starts_with("MPI_File_"));
+    match (of_mpiio, &end.blocker) {
+        (Some(&function), _) if library == Owner::Hdf5 => Some(function.into()),
+        (_, Some(Blocker::Collective { name, .. })) => Some(format!("MPI_{name}")),
+        _ => None,
+    }
 }
 
 pub(super) fn deadlock(run: &Run) -> Option<Finding> {
@@ -111,11 +124,10 @@ pub(super) fn deadlock(run: &Run) -> Option<Finding> {
     );
     sites.extend(order.iter().take(MOST_SITES).map(|&index| waits.groups[index].site.clone()));
     let standing = |&index: &usize| {
-        format!(
-            "{} in {}",
-            phrase(&waits.groups[index].site.ranks, "waits", "wait"),
-            waits.groups[index].site.call
-        )
+        let site = &waits.groups[index].site;
+        let step = of_library.and_then(|library| library_call(waits.members[index][0], library));
+        let calls = step.iter().chain([&site.call]).dedup().join(" inside ");
+        format!("{} in {calls}", phrase(&site.ranks, "waits", "wait"))
     };
     let title = format!("{} for ever", order.iter().take(2).map(standing).join(" and "));
 

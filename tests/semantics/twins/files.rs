@@ -16,4 +16,15 @@ twins! {
         r#"H5Fclose(H5Fcreate(if fixed { "ufs:f.h5" } else { "f.h5" }));"#,
     shared_pointer_needs_locks on "lustre-noflock": "library-error MPI_File_write_shared file-system error" =>
         r#"let f = MPI_File_open("f"); if fixed { MPI_File_write_at_all(f, #{ offset: 4 * rank }); } else { MPI_File_write_shared(f); } MPI_File_close(f);"#,
+    serial_flock_holds_up_romio on "lustre": "deadlock H5Fopen application hang" =>
+        r#"existing_file("f.h5", #{ hdf5: true }); if rank == 0 { H5Fopen("f.h5", #{ serial: true, locking: !fixed }); }
+           let f = MPI_File_open("f.h5"); MPI_File_set_atomicity(f, true); MPI_File_read_at(f); MPI_File_close(f);"#,
+    generic_driver_reads_the_nfs_cache on "nfs+driver=ufs": "wrong-data MPI_File_read_at file-system corrupt" =>
+        r#"let f = MPI_File_open(if fixed { "nfs:f" } else { "f" }); MPI_File_read_at(f); MPI_Barrier(); if rank == 0 { MPI_File_write_at(f); }
+           MPI_File_sync(f); MPI_Barrier(); MPI_File_sync(f); MPI_File_read_at(f); MPI_File_close(f);"#,
+    sieving_across_nodes_without_shared_locks on "nfs-nolock lustre-localflock": "wrong-data MPI_File_write file-system corrupt" =>
+        r#"if fixed { profile("ranks_per_node=2"); } let f = MPI_File_open("f");
+           MPI_File_set_view(f, #{ disp: 4 * rank, blocks: [[0, 4]], extent: 8 }); MPI_File_write(f, #{ bytes: 16 }); MPI_File_close(f);"#,
+    atomic_write_across_stripes on "lustre-localflock+stripe_count=2+stripe_size=16": "wrong-data MPI_File_write_at file-system corrupt" =>
+        r#"let f = MPI_File_open("f"); MPI_File_set_atomicity(f, true); MPI_File_write_at(f, #{ bytes: if fixed { 16 } else { 32 } }); MPI_File_close(f);"#,
 }

@@ -48,4 +48,12 @@ twins! {
     weak_close_ends_in_another_call on "hdf5-1.10 hdf5-1.14": "unflushed-file H5Dcreate application hang" =>
         r#"let f = H5Fcreate("f.h5", #{ close_degree: "weak" }); let d = H5Dcreate(f, "d"); let early = rank == 0 || fixed;
            if early { H5Dclose(d); } H5Fclose(f); MPI_Barrier(); if !early { H5Dclose(d); }"#,
+    serial_writer_buffers_its_data on "hdf5-1.14": "unflushed-file H5Fopen application pass" =>
+        r#"if rank == 0 { let f = H5Fcreate("f.h5", #{ serial: true }); let d = H5Dcreate(f, "d"); H5Dwrite(d); H5Fflush(f); H5Dwrite(d); if fixed { H5Fflush(f); } }
+           MPI_Barrier(); if rank == 1 { H5Dread(H5Dopen(H5Fopen("f.h5", #{ serial: true, locking: false }), "d")); H5close(); } MPI_Barrier();"#,
+    reserved_hint_on_one_rank on "mpich openmpi": "argument-mismatch H5Fcreate application mismatch" =>
+        r#"H5Fclose(H5Fcreate("f.h5", #{ hints: if rank == 0 || fixed { #{ cb_nodes: 1 } } else { #{} } }));"#,
+    chunk_of_4_gib on "hdf5-1.10 hdf5-1.14": "library-error H5Dcreate application error" =>
+        r#"if fixed { profile("hdf5-2"); } let f = H5Fcreate("f.h5");
+           H5Dclose(H5Dcreate(f, "d", #{ dims: [1 << 30], chunk: [1 << 30], fill: "never" })); H5Fclose(f);"#,
 }
