@@ -46,7 +46,7 @@ pub struct Args {
     /// Try only this case of the seed, from 1, and print its program
     #[arg(long, value_name = "K", requires = "seed", conflicts_with = "cases", value_parser = clap::value_parser!(u64).range(1..))]
     case: Option<u64>,
-    /// Spend every case on the libraries, and add the legal accesses that today's ROMIO can spoil
+    /// Spend every case on the libraries, and add what today's are known to spoil, and I/O errors
     #[arg(long)]
     hunt: bool,
     /// Try only this property; can be repeated [default: all, in turn]
@@ -112,7 +112,7 @@ impl Args {
         let (first, cases) = self.case.map_or((0, self.cases), |case| (case - 1, 1));
         let command = self.command(&props);
         if self.case.is_some() && !self.results.format.json {
-            output::print(scenario(&props, &props.program(first), None))?;
+            output::print(scenario(&props, first, &props.program(first), None))?;
         }
         let plan = Plan::new(cases as usize, (&command, first, self.check.budget.max_states));
 
@@ -200,11 +200,11 @@ impl Args {
         let (case, property) = (cases[0] + 1, props.claim(cases[0]));
         let (program, details) = props.shrink(cases[0]).unwrap_or_default();
         let expected = match property {
-            Claim::Legal => Some(Expectation::CLEAN),
+            Claim::Legal | Claim::Errors => Some(Expectation::CLEAN),
             Claim::Edited => Some(Expectation::Verdict(Verdict::Fault)),
             _ => None,
         };
-        let scenario = scenario(props, &program, expected);
+        let scenario = scenario(props, cases[0], &program, expected);
         let command = format!("{} --case {case}", self.command(props));
         let keep = |folder: &Path| -> Result<PathBuf> {
             // A scenario cannot hold a racy program's branches, and `test` knows only verdicts.
@@ -249,8 +249,8 @@ fn straight(program: &Program) -> Program {
     }))
 }
 
-fn scenario(props: &Props, program: &Program, expected: Option<Expectation>) -> String {
-    let (profile, faults) = (&props.checker.profile, props.checker.faults);
+fn scenario(props: &Props, case: u64, program: &Program, expected: Option<Expectation>) -> String {
+    let (profile, faults) = (&props.checker.profile, props.checker_for(props.claim(case)).faults);
     Listing { program: &straight(program), profile, faults, expected, finding: None }.text()
 }
 

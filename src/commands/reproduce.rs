@@ -76,11 +76,13 @@ struct Size {
     ranks: u32,
     /// Of the longest rank.
     calls: usize,
+    all_calls: usize,
 }
 
 impl Size {
     fn of(program: &Program) -> Self {
-        Self { ranks: program.size(), calls: program.longest() }
+        let all_calls = program.ranks.iter().map(|text| text.steps.len()).sum();
+        Self { ranks: program.size(), calls: program.longest(), all_calls }
     }
 }
 

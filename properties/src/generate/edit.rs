@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use itertools::{Itertools, iproduct};
 use rankcheck_model::call::{Amode, Call, Handle, Name, Operator, Pattern, Timing};
+
 use rankcheck_model::program::{End, OnError, Text};
 use rankcheck_model::{Program, RankId};
 
@@ -107,7 +108,9 @@ fn replacement(
         Edit::Argument => differ(&mut call, statement.steps.len())?,
         Edit::Refused => match &mut call {
             Call::MPI_File_set_size(a) | Call::MPI_File_preallocate(a) => a.size += 1,
-            Call::MPI_File_open(a) if dice.one_in(2) => a.invalid_info = true,
+            Call::MPI_File_open(a) if !script.options.spares_ompio() && dice.one_in(2) => {
+                a.invalid_info = true
+            }
             Call::MPI_File_open(a) if a.mode.contains(&Amode::Create) => {
                 a.mode.retain(|flag| ![Amode::Create, Amode::Excl].contains(flag));
             }

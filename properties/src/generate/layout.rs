@@ -1,5 +1,7 @@
 //! How ranks share out a row of cells.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 
 use super::dice::Dice;
@@ -32,6 +34,12 @@ impl Layout {
             owners.into_iter().for_each(|owner| cells[owner].push(cell));
         }
         Self { length, cells }
+    }
+
+    /// Leaves each cell to its first owner.
+    pub(super) fn separate(&mut self) {
+        let mut taken = HashSet::new();
+        self.cells.iter_mut().for_each(|cells| cells.retain(|&cell| taken.insert(cell)));
     }
 
     /// Whether some cell has two owners. They must then write the same bytes to it.

@@ -29,6 +29,7 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use rankcheck_model::call::{Call, Handle, Hints, Layer, args};
+use rankcheck_model::profile::MpiIo;
 use rankcheck_model::program::OnError;
 use rankcheck_model::{Profile, Program};
 use strum::VariantArray;
@@ -56,8 +57,9 @@ pub struct Options {
     pub profile: Profile,
     /// Also accesses as long as a stripe, and sparse files of several gigabytes.
     pub large: bool,
-    /// Also the legal accesses that an unlocked read-modify-write of today's ROMIO can spoil: a
-    /// contiguous write amid strided ones, and writes beside a nonblocking collective one.
+    /// Also what today's libraries can spoil. In ROMIO: a contiguous write amid strided ones, writes
+    /// beside a nonblocking collective one, and on Lustre views that overlap. In OMPIO: an access
+    /// right after a collective one to the same bytes, and an invalid info object on one rank.
     pub hazards: bool,
     /// Also `H5close` and `MPI_Finalize`, and `MPI_Abort` in racy programs.
     pub shutdown: bool,
@@ -89,6 +91,10 @@ impl Options {
     /// All that the model of `profile` must get right, whether or not it is cheap to run for real.
     pub fn for_model(profile: Profile) -> Self {
         Self { profile, large: true, shutdown: true, branches: true, ..Self::default() }
+    }
+
+    fn spares_ompio(&self) -> bool {
+        !self.hazards && self.profile.mpiio == MpiIo::Ompio
     }
 
     /// The rank counts, if at least two are needed.

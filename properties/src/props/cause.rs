@@ -3,49 +3,58 @@
 use itertools::Itertools;
 use rankcheck_model::Program;
 use rankcheck_model::profile::{Defect, Driver, Locks};
-use rankcheck_model::report::Report;
+use rankcheck_model::report::{Decision, Report};
 
 use crate::Checker;
 
-/// The parts of the profile that may be to blame, each with a setting that takes it away.
-fn suspects(checker: &Checker) -> Vec<(String, String)> {
-    let profile = &checker.profile;
-    let defects = Defect::all().filter(|&defect| profile.has(defect));
-    let locks = (profile.locks != Locks::Coherent)
-        .then(|| (format!("{} locks", profile.locks), "locks=coherent".into()));
-    let driver = (profile.driver != Driver::Ufs)
-        .then(|| (format!("the {} driver", profile.driver), "driver=ufs".into()));
-    defects
-        .map(|defect| (defect.to_string(), format!("mended={defect}")))
-        .chain(locks)
-        .chain(driver)
-        .collect()
+/// The kind of the root cause, whether it takes a race, and the library function that a rank is in.
+fn signature(report: &Report) -> Option<[String; 2]> {
+    let (finding, found) = (report.findings.first()?, report.counterexample.as_ref()?);
+    let took = |wanted: fn(&Decision) -> bool| found.choices.iter().any(|c| wanted(&c.decision));
+    let occasion = if took(|decision| matches!(decision, Decision::Fail(_))) {
+        " after an I/O error"
+    } else if took(|decision| matches!(decision, Decision::Proceed(_))) {
+        " in a race"
+    } else {
+        ""
+    };
+    let groups = finding.symptom.iter().flat_map(|symptom| &symptom.groups);
+    let place = groups.filter_map(|group| group.stack.last()).min();
+    let place = place.map(|function| format!(", in {function}")).unwrap_or_default();
+    Some([format!("{}{occasion}", finding.kind), place])
 }
 
 /// The cause of `report`, which is a fault of `program`. It is put down to the first part of the
-/// profile without which the property `holds`, and else to the finding's owner.
+/// profile without which the property `holds`, else to a defect without which the program fails in
+/// another way, and else to the finding's owner.
 pub(super) fn of(
     checker: &Checker,
     program: &Program,
     report: &Report,
     holds: fn(&Report) -> bool,
 ) -> String {
-    let finding = &report.findings[0];
-    let cures = |(_, setting): &(String, String)| {
-        let mut cured = checker.clone();
-        cured.profile.apply(setting).is_ok()
-            && cured.check(program).is_ok_and(|report| holds(&report))
+    let with = |setting: &str| {
+        let mut changed = checker.clone();
+        changed.profile.apply(setting).ok()?;
+        changed.check(program).ok()
     };
-    match suspects(checker).into_iter().find(cures) {
-        Some((part, _)) => part,
-        None => {
-            let groups = finding.symptom.iter().flat_map(|symptom| &symptom.groups);
-            let place = groups
-                .filter_map(|group| group.stack.last())
-                .min()
-                .map(|function| format!(" in {function}"));
-            format!("{}: {}{}", finding.owner, finding.kind, place.unwrap_or_default())
-        }
+    let (profile, own) = (&checker.profile, signature(report));
+    let defects = Defect::all().filter(|&defect| profile.has(defect));
+    let mended = defects.filter_map(|defect| Some((defect, with(&format!("mended={defect}"))?)));
+    let mended = mended.collect_vec();
+    if let Some((defect, _)) = mended.iter().find(|(_, report)| holds(report)) {
+        return defect.to_string();
+    }
+    let [what, place] = own.clone().unwrap_or_default();
+    let cures = |setting| with(setting).is_some_and(|report| holds(&report));
+    if profile.locks != Locks::Coherent && cures("locks=coherent") {
+        format!("{} locks: {what}", profile.locks)
+    } else if profile.driver != Driver::Ufs && cures("driver=ufs") {
+        format!("the {} driver: {what}", profile.driver)
+    } else if let Some((defect, _)) = mended.iter().find(|(_, report)| signature(report) != own) {
+        defect.to_string()
+    } else {
+        format!("{}: {what}{place}", report.findings[0].owner)
     }
 }
 

@@ -43,6 +43,9 @@ pub enum Claim {
     /// An argument that a library checks makes the call fail, and leaves no rank waiting.
     #[strum(message = "a refused call leaves no rank waiting")]
     Refused,
+    /// When an I/O call fails and the rank closes what it has, the libraries keep the ranks together.
+    #[strum(message = "a library outlives an I/O error")]
+    Errors,
     /// The reduced and the plain search reach the same ends.
     #[strum(message = "the reductions lose no ending")]
     Reductions,
@@ -106,26 +109,32 @@ fn failed(cause: impl ToString, details: impl ToString) -> Trial {
 }
 
 impl Props {
-    /// All properties. With injected faults a rank cleans up after an error, as careful code does.
+    /// All properties that today's libraries keep; with a fault budget, only [`Claim::Errors`].
     pub fn new(checker: Checker, seed: u64) -> Self {
         use Claim::*;
-        let mut options = Options::for_model(checker.profile.clone());
+        let options = Options::for_model(checker.profile.clone());
         let mut claims = [[Legal, Edited, Legal, Reductions, Legal, Edited, Legal]; 2].concat();
         claims.extend([Refused, Shrinking]);
-        if checker.faults > 0 {
-            // An injected fault may come before the edit, and multiplies the plain search.
-            (options.on_error, options.episodes, claims) = (OnError::Cleanup, 1, vec![Legal]);
-        }
+        let claims = if checker.faults > 0 { vec![Errors] } else { claims };
         Self { checker, options, seed, claims }
     }
 
     /// Only the properties that a protocol's defect can break, with [`Options::hazards`].
     pub fn hunt(checker: Checker, seed: u64) -> Self {
+        use Claim::*;
         let mut props = Self::new(checker, seed);
         props.options.hazards = true;
         props.options.ranks = 2..=4;
-        props.claims.retain(|claim| matches!(claim, Claim::Legal | Claim::Refused));
+        if props.checker.faults == 0 {
+            props.claims = [[Legal; 14].as_slice(), &[Refused, Errors]].concat();
+        }
         props
+    }
+
+    /// What the cases of `claim` are checked with.
+    pub fn checker_for(&self, claim: Claim) -> Checker {
+        let faults = if claim == Claim::Errors { self.checker.faults.max(1) } else { 0 };
+        Checker { faults, ..self.checker.clone() }
     }
 
     /// The property of `case`.
@@ -139,6 +148,12 @@ impl Props {
         };
         match claim {
             Claim::Legal => generate::legal(&self.options).prop_map(Subject::Whole).boxed(),
+            Claim::Errors => {
+                // Each system call is a choice, and the first fault hides the later ones.
+                let (on_error, options) = (OnError::Cleanup, self.options.clone());
+                let options = Options { on_error, episodes: 1, moves: 2, large: false, ..options };
+                generate::legal(&options).prop_map(Subject::Whole).boxed()
+            }
             Claim::Reductions => generate::racy(&self.options).prop_map(Subject::Whole).boxed(),
             Claim::Refused => edited(&[Edit::Refused]),
             Claim::Edited | Claim::Shrinking => {
@@ -176,15 +191,15 @@ impl Props {
         let simplest = generate::simplest(tree, &mut fails);
         // Removing calls could make a false alarm true, but leaves a library's fault the library's.
         let of_library = |found: &Counterexample| found.findings[0].owner != Owner::Application;
-        let check =
-            || self.checker.check(simplest.program()).ok()?.counterexample.filter(of_library);
-        let found = (claim == Claim::Legal)
+        let checker = self.checker_for(claim);
+        let check = || checker.check(simplest.program()).ok()?.counterexample.filter(of_library);
+        let found = matches!(claim, Claim::Legal | Claim::Errors)
             .then(|| catch_unwind(AssertUnwindSafe(check)).ok())
             .flatten()
             .flatten();
         let smallest = found.map(|found| {
             let keeps = |smaller: &Counterexample| fails(&Subject::Whole(smaller.program.clone()));
-            Shrinker::default().counterexample(&self.checker, &found, keeps).smallest.program
+            Shrinker::default().counterexample(&checker, &found, keeps).smallest.program
         });
         Some((smallest.unwrap_or_else(|| simplest.program().clone()), details))
     }
@@ -205,10 +220,10 @@ impl Props {
     }
 
     fn checked(&self, claim: Claim, subject: &Subject, coverage: Option<&mut Coverage>) -> Trial {
-        let program = subject.program();
+        let (program, checker) = (subject.program(), &self.checker_for(claim));
         let report = match coverage {
-            Some(coverage) => coverage.check(&self.checker, program),
-            None => self.checker.check(program),
+            Some(coverage) => coverage.check(checker, program),
+            None => checker.check(program),
         };
         let report = match report {
             Ok(report) if report.verdict == Verdict::Inconclusive => {
@@ -219,12 +234,12 @@ impl Props {
         };
         let blame = |holds: fn(&Report) -> bool| match holds(&report) {
             true => Trial::Passed,
-            false => {
-                failed(cause::of(&self.checker, program, &report, holds), cause::story(&report))
-            }
+            false => failed(cause::of(checker, program, &report, holds), cause::story(&report)),
         };
         match (claim, subject) {
             (Claim::Refused, _) => blame(leaves_no_rank_waiting),
+            // A rank that cleans up alone may well leave its own collective calls unmatched.
+            (Claim::Errors, _) => blame(blames_no_library),
             (Claim::Shrinking, _) => {
                 report.counterexample.as_ref().map_or(Trial::Passed, |found| self.shrinking(found))
             }
@@ -240,10 +255,7 @@ impl Props {
             Some(first) if first.sites.iter().any(|site| site.line == Some(*line)) => Trial::Passed,
             // The profile's libraries fail on the legal calls before the edit.
             Some(first) if first.owner != Owner::Application => {
-                let holds = |report: &Report| {
-                    report.findings.iter().all(|finding| finding.owner == Owner::Application)
-                };
-                failed(cause::of(&self.checker, program, report, holds), details)
+                failed(cause::of(&self.checker, program, report, blames_no_library), details)
             }
             Some(_) => {
                 failed(format!("the root cause is not at the illegal edit: {edit}"), details)
@@ -276,6 +288,10 @@ impl Props {
             |(_, passed)| passed,
         )
     }
+}
+
+fn blames_no_library(report: &Report) -> bool {
+    report.findings.first().is_none_or(|root| root.owner == Owner::Application)
 }
 
 fn leaves_no_rank_waiting(report: &Report) -> bool {

@@ -1,6 +1,5 @@
 //! Datasets: their storage, their selections and their transfers.
 
-use itertools::Itertools;
 use rankcheck_model::call::{Call, Datatype, Dims, Direction, Fill, UNLIMITED, args};
 use rankcheck_model::profile::{Driver, Version};
 
@@ -45,13 +44,11 @@ fn selections(dice: &Dice, members: usize, dims: &Dims) -> Vec<args::Transfer> {
             (0..step).map(cyclic).collect()
         }
         1 => {
-            let cells = Layout::new(dice, members).cells;
-            let first_owner = |cell: &u64| cells.iter().position(|owned| owned.contains(cell));
-            let owned =
-                |member| (0..length).filter(|cell| first_owner(cell) == Some(member)).collect_vec();
-            (0..members)
-                .map(|member| owned(member).into_iter().map(|cell| slab((cell, 1))).collect())
-                .collect()
+            let mut layout = Layout::new(dice, members);
+            layout.separate();
+            let inside = |cells: Vec<u64>| cells.into_iter().filter(|&cell| cell < length);
+            let slabs = |cells| inside(cells).map(|cell| slab((cell, 1))).collect();
+            layout.cells.into_iter().map(slabs).collect()
         }
         _ => layout::slices(dice, members, length).into_iter().map(|run| vec![slab(run)]).collect(),
     };

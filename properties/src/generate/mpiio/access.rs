@@ -2,6 +2,7 @@
 
 use itertools::{Itertools, iproduct};
 use rankcheck_model::call::{AccessForm, Amode, Call, Direction, Pointer, Timing, Whence, args};
+use rankcheck_model::profile::Driver;
 
 use super::{Session, hints};
 use crate::generate::dice::Dice;
@@ -95,6 +96,9 @@ impl Session<'_, '_> {
         let mut views = Views::plain(members, dice.pick([0, 0, 1, 5]), dice.pick([1, cell.min(8)]));
         if !dice.one_in(5) {
             let mut layout = Layout::new(dice, members);
+            if !options.hazards && options.profile.driver == Driver::Lustre {
+                layout.separate();
+            }
             if options.large && dice.one_in(6) {
                 layout.length = FAR / cell;
             }
@@ -146,7 +150,7 @@ impl Session<'_, '_> {
         match &self.views.layout {
             Some(layout) => {
                 let (tile, tiles, whole) =
-                    (dice.pick([0, 0, 1]), dice.within(1..=2), dice.one_in(2));
+                    (dice.pick([0, 0, 1]), dice.pick([1, 1, 1, 2, 2, 6]), dice.one_in(2));
                 let run = |(member, cells): (usize, &Vec<u64>)| match cells.len() as u64 {
                     _ if self.views.contiguous == Some(member) => (0, 1),
                     owned if whole => (tile * owned, tiles * owned),
@@ -195,7 +199,8 @@ impl Session<'_, '_> {
         form.direction = if writes { Direction::Write } else { Direction::Read };
         let lingers =
             form.timing == Timing::Nonblocking && self.script.options.hazards && dice.one_in(2);
-        let unordered = lingers || form.pointer == Pointer::Shared;
+        let delegated = form.collective && self.script.options.spares_ompio();
+        let unordered = lingers || delegated || form.pointer == Pointer::Shared;
         let touch = |(member, cell)| Touch {
             member: (!unordered).then_some(member),
             cell: Some(cell),
