@@ -26,6 +26,8 @@ const MOST_CASES: u64 = 10_000_000;
 const MOST_RANKS: u32 = 64;
 /// A generated program that needs more states is given up on, unless `--max-states` says otherwise.
 const MOST_STATES: u64 = 1_000_000;
+/// A hunt gains more from the next program than from the rest of a large search.
+const MOST_STATES_IN_HUNT: u64 = 2_000;
 const FIRST_LINE: &str = "// Found by `rankcheck props";
 
 /// Check generated programs against the properties, or hunt for a library's defects
@@ -169,7 +171,8 @@ impl Args {
 
     fn props(&self, seed: u64) -> Result<Props> {
         let mut checker = self.check.checker(Default::default(), 0)?;
-        checker.budget.states = self.check.budget.max_states.unwrap_or(MOST_STATES);
+        let most = if self.hunt { MOST_STATES_IN_HUNT } else { MOST_STATES };
+        checker.budget.states = self.check.budget.max_states.unwrap_or(most);
         let mut props =
             if self.hunt { Props::hunt(checker, seed) } else { Props::new(checker, seed) };
         if let Some(RankRange { first, last }) = self.ranks {

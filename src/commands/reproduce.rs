@@ -101,15 +101,17 @@ impl Args {
     pub fn run(self) -> Result<Status> {
         reproducer::ensure_writable(&self.out)?;
         let input = input::load(&self.file, &self.scenario)?;
-        let checker = self.check.checker(input.profile, input.faults)?;
-        let report = progress::check(checker.clone(), &input.program)?;
+        let mut checker = self.check.checker(input.profile, input.faults)?;
+        let mut report = progress::check(checker.clone(), &input.program)?;
+        let stack = self.stack.as_deref().map(|name| Stack::find(Some(name))).transpose()?;
+        let runner = stack.map(|stack| self.site.runner(stack)).transpose()?;
+        if let Some(runner) = runner.as_ref().filter(|_| report.counterexample.is_none()) {
+            // The model may well know what the stack's own libraries do with it.
+            checker.profile = runner.setting(&checker.profile)?.profile;
+            report = progress::check(checker.clone(), &input.program)?;
+        }
         let found =
             report.counterexample.as_ref().map(|found| completed(&checker, found)).transpose()?;
-        let runner = self
-            .stack
-            .as_deref()
-            .map(|name| self.site.runner(Stack::find(Some(name))?))
-            .transpose()?;
         let original = Size::of(found.as_ref().map_or(&input.program, |found| &found.program));
         let shrunk = self.shrinking(|shrinker| {
             let reduction = Reduction { shrinker, checker: &checker, keep_names: self.keep_names };

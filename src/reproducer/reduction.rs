@@ -35,6 +35,9 @@ impl Reduction<'_> {
     ) -> Result<Shrunk<Reproducer>> {
         let Shrunk { mut smallest, tried, minimal } =
             self.shrinker.counterexample(self.checker, found, confirms);
+        let witnessed = shrink::with_witness(&smallest)
+            .and_then(|program| self.checker.check(&program).ok()?.counterexample);
+        smallest = witnessed.unwrap_or(smallest);
         if !self.keep_names {
             let keeps = |program: &_| same_fault(&smallest, self.checker.check(program).ok()?);
             smallest = shrink::renamed(&smallest.program, keeps).context(NAMES_MATTER)?.1;

@@ -1,9 +1,13 @@
 //! What makes two faults the same one.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use rankcheck_model::RankSet;
+use rankcheck_model::engine::Judge;
 use rankcheck_model::report::{CallSite, Counterexample, Finding, Kind, Outcome, Owner, RankState};
+use rankcheck_model::{Program, RankSet};
+
+use crate::{Checker, finding};
 
 /// A fault and its symptom, apart from the program that shows them.
 #[derive(Clone, Debug)]
@@ -67,4 +71,15 @@ pub(super) fn suspects(counterexample: &Counterexample) -> RankSet {
     let sites =
         findings().flat_map(|finding| &finding.sites).chain(groups.map(|group| &group.site));
     sites.filter_map(|site| site.ranks.first()).collect()
+}
+
+/// Whether every rank finishes in some schedule, on libraries that buffer as usual.
+pub(super) fn can_end_well(checker: &Checker, program: &Program) -> bool {
+    // The search stops at the first run that has a finding.
+    let finishes: Judge = Arc::new(|run| {
+        let all = run.last_ends().iter().all(|end| end.state == RankState::Finished);
+        let stop = || finding(Kind::Deadlock, Owner::Application, "none", Vec::new(), "");
+        all.then(stop).into_iter().collect()
+    });
+    checker.search(program).is_ok_and(|search| search.run(&finishes).fault.is_some())
 }

@@ -9,21 +9,23 @@ mod names;
 mod remove;
 mod simplify;
 mod structure;
+mod witness;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use rankcheck_model::call::Call;
-use rankcheck_model::report::Counterexample;
+use rankcheck_model::report::{Counterexample, Kind};
 use rankcheck_model::{Program, RankId, RankSet};
 
 use crate::Checker;
 use simplify::Simplification;
-use structure::{Grain, Position, Structure};
+use structure::{Grain, Position, Structure, loose_ends};
 
 pub use fault::Fault;
 pub use names::renamed;
+pub use witness::with_witness;
 
 /// HDF5's least threshold for a sync point, in dirty bytes.
 const LEAST_THRESHOLD: u64 = 512;
@@ -73,8 +75,18 @@ impl Shrinker<'_> {
         const MOST_STATES: u64 = 20_000;
         let (mut smallest, mut checker) = (found.clone(), checker.clone());
         checker.budget.states = checker.budget.states.min(MOST_STATES);
+        // Any program deadlocks once a call has lost its partner. So no more may lose theirs, and a
+        // program that can also end well must stay one.
+        let is_deadlock = found.findings.first().is_some_and(|root| root.kind == Kind::Deadlock);
+        let by_luck = is_deadlock && fault::can_end_well(&checker, &found.program);
+        let looseness = |program: &Program| if is_deadlock { loose_ends(program) } else { 0 };
+        let mut loose = looseness(&found.program);
         let Shrunk { tried, minimal, .. } =
             self.program(&found.program, &fault::suspects(found), |candidate| {
+                let own = looseness(candidate);
+                if own > loose {
+                    return false;
+                }
                 let smaller =
                     checker.check(candidate).ok().and_then(|report| report.counterexample);
                 let remains = |smaller: &_| {
@@ -82,8 +94,9 @@ impl Shrinker<'_> {
                 };
                 smaller
                     .filter(remains)
+                    .filter(|_| !by_luck || fault::can_end_well(&checker, candidate))
                     .filter(&mut confirms)
-                    .map(|smaller| smallest = smaller)
+                    .map(|smaller| (smallest, loose) = (smaller, own))
                     .is_some()
             });
         Shrunk { smallest, tried, minimal }

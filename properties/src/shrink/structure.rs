@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use itertools::Itertools;
 use rankcheck_model::Program;
-use rankcheck_model::call::{ANY, Call, Handle, Handles, Timing};
+use rankcheck_model::call::{ANY, Call, Handle, Handles, Layer, Timing};
 use rankcheck_model::program::Step;
 use rustc_hash::FxHashMap;
 
@@ -177,6 +177,31 @@ impl Structure {
     pub fn members(&self, position: Position) -> &[usize] {
         &self.groups[self.role(position).group]
     }
+}
+
+/// How many calls lack a partner: sends and receives that do not pair off, and operations that
+/// may be collective and that only some members make.
+pub(super) fn loose_ends(program: &Program) -> usize {
+    let structure = Structure::new(program);
+    let call = |(rank, index): Position| &*program.ranks[rank].steps[index].call;
+    let (mut messages, mut partial) = (0isize, 0);
+    for set in Grain::Operation.sets(program, &structure, |role| !role.closes) {
+        for &position in &set {
+            match call(position) {
+                Call::Send(..) => messages += 1,
+                Call::MPI_Recv(_) | Call::MPI_Irecv(_) => messages -= 1,
+                _ => {}
+            }
+        }
+        let is_collective = match call(set[0]) {
+            Call::Collective(..) | Call::MPI_Comm_dup(_) | Call::MPI_Comm_split(_) => true,
+            Call::Access(form, _) => form.collective,
+            Call::Transfer(_, a) => a.collective,
+            other => matches!(other.spec().layer, Layer::MpiIo | Layer::Hdf5),
+        };
+        partial += usize::from(is_collective && set.len() < structure.members(set[0]).len());
+    }
+    messages.unsigned_abs() + partial
 }
 
 /// Which steps are changed together.

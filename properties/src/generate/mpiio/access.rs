@@ -149,8 +149,9 @@ impl Session<'_, '_> {
         let members = self.script.size();
         match &self.views.layout {
             Some(layout) => {
+                let most = if self.script.options.hazards { 6 } else { 2 };
                 let (tile, tiles, whole) =
-                    (dice.pick([0, 0, 1]), dice.pick([1, 1, 1, 2, 2, 6]), dice.one_in(2));
+                    (dice.pick([0, 0, 1]), dice.pick([1, 1, 1, 2, 2, most]), dice.one_in(2));
                 let run = |(member, cells): (usize, &Vec<u64>)| match cells.len() as u64 {
                     _ if self.views.contiguous == Some(member) => (0, 1),
                     owned if whole => (tile * owned, tiles * owned),
