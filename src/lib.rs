@@ -1,6 +1,7 @@
 //! Scenarios, rendering and the `rankcheck` command.
 
 pub mod commands;
+pub mod conform;
 pub mod input;
 pub mod options;
 pub mod output;

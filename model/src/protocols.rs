@@ -29,6 +29,12 @@ pub trait Aggregators: Send + Sync {
     fn choose(&self, nodes: &[u32], hints: &Hints) -> Vec<u32>;
 }
 
+/// How the generic driver shares out a collective access. All ranks must get the same answer.
+pub trait Domains: Send + Sync {
+    /// The size of each file domain, when `aggregators` share a span of `bytes`. It is then aligned to stripes.
+    fn size(&self, bytes: u64, aggregators: u64, hints: &Hints) -> u64;
+}
+
 /// One flush of HDF5's metadata cache.
 pub trait MetadataFlush: Send + Sync {
     /// Writes `dirty`, this rank's dirty entries by address. It is called even if there is none.
@@ -60,6 +66,8 @@ pub struct Protocols {
     pub exchange: Arc<dyn Exchange>,
     /// See [`Aggregators`].
     pub aggregators: Arc<dyn Aggregators>,
+    /// See [`Domains`].
+    pub domains: Arc<dyn Domains>,
     /// See [`MetadataFlush`].
     pub metadata_flush: Arc<dyn MetadataFlush>,
     /// See [`Locking`].
@@ -71,6 +79,7 @@ impl Default for Protocols {
         Self {
             exchange: Arc::new(Library),
             aggregators: Arc::new(Library),
+            domains: Arc::new(Library),
             metadata_flush: Arc::new(Library),
             locking: Arc::new(Library),
         }
@@ -97,6 +106,12 @@ impl Exchange for Library {
 impl Aggregators for Library {
     fn choose(&self, nodes: &[u32], hints: &Hints) -> Vec<u32> {
         hints.aggregators(nodes)
+    }
+}
+
+impl Domains for Library {
+    fn size(&self, bytes: u64, aggregators: u64, hints: &Hints) -> u64 {
+        bytes.div_ceil(aggregators).max(hints.min_fdomain_size)
     }
 }
 

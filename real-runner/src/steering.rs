@@ -57,6 +57,8 @@ pub struct Steering {
     pub(crate) ignores_prefixes: bool,
     /// Each rank may aggregate, as if it had a node of its own.
     pub(crate) aggregators_everywhere: bool,
+    /// Each step starts by opening a file that is not there, which a recorder sees.
+    pub(crate) marks_steps: bool,
 }
 
 /// Whether `call`, written at `source` and made at `place`, is one of those that `site` stands for.

@@ -4,6 +4,7 @@ mod calls;
 mod check;
 mod compare;
 mod completions;
+mod conform;
 mod doctor;
 mod example;
 mod lustre;
@@ -41,6 +42,7 @@ enum Command {
     Show(show::Args),
     Reproduce(reproduce::Args),
     Props(props::Args),
+    Conform(conform::Args),
     Stacks(stacks::Args),
     Doctor(doctor::Args),
     Lustre(lustre::Args),
@@ -69,6 +71,7 @@ pub fn main() -> Status {
         Command::Show(args) => args.run(),
         Command::Reproduce(args) => args.run(),
         Command::Props(args) => args.run(),
+        Command::Conform(args) => args.run(),
         Command::Stacks(args) => args.run(),
         Command::Doctor(args) => args.run(),
         Command::Lustre(args) => args.run(),

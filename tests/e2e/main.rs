@@ -1,5 +1,6 @@
 //! End-to-end tests, through the command.
 
+mod conform;
 mod docs;
 mod history;
 mod protocols;

@@ -92,6 +92,8 @@ pub(crate) struct Task {
     pub appending: bool,
     /// Whether its system calls now make one read or write of the program's, and take no lock in between.
     pub indivisible: bool,
+    /// Whether ROMIO has read the system's hints in this process.
+    pub has_system_hints: bool,
     pub mailbox: Mailbox,
     /// Inside a run of wildcard receives with other calls between them: the run, and what its
     /// messages tell. That is learnt only at its end, since their order is not searched.
@@ -110,7 +112,7 @@ impl Hash for Task {
         (self.step, &self.wait, self.ended, &self.clock, &self.snapshot, &self.answers)
             .hash(hasher);
         (&self.releasable, &self.sections, self.appending, &self.mailbox, self.parent).hash(hasher);
-        self.loose_run.hash(hasher);
+        (&self.loose_run, self.has_system_hints).hash(hasher);
         self.requests.iter().for_each(|request| request.hash(hasher));
     }
 }

@@ -62,4 +62,8 @@ pub enum OpenChoice {
     MetadataBroadcasts,
     /// Any number of threshold sync points.
     SyncPoints,
+    /// Whether the file is resized. The rest of the function is the model's guess.
+    Resize,
+    /// Whether the file's size is looked at, and then whether it is resized. Likewise.
+    Truncate,
 }

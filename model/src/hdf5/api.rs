@@ -83,13 +83,7 @@ impl Library {
             }
             Call::H5Fflush(a) => {
                 let (file, _) = self.locate(rank, a.id, HandleKind::Object)?;
-                let meeting = file.announce(rank, Act::of(call, ObjectId::Root));
-                if file.settings.writable {
-                    Box::pin(file.flush(rank)).await?;
-                    if let Some(meeting) = meeting {
-                        rank.synchronise(meeting).await;
-                    }
-                }
+                file.flush_call(rank, call.name()).await?;
             }
             Call::H5Iget_file_id(a) => {
                 let key = self.locate(rank, a.id, HandleKind::Object)?.1.file;
@@ -154,7 +148,15 @@ impl Library {
             }
             _ => unreachable!("not a call that makes a list"),
         };
-        let comm = duplicate(rank, &source, &step.call, Tier::Hdf5).await;
+        let mut comm = duplicate(rank, &source, &step.call, Tier::Hdf5).await;
+        if matches!(*step.call, Call::H5Fget_access_plist(_))
+            && rank.profile().hdf5 < Version(1, 12, 0)
+        {
+            // The list copies the driver's copy.
+            let first = comm;
+            comm = rank.comm_dup(&first, Tier::Hdf5).await;
+            rank.comm_free(&first);
+        }
         self.register(rank, step.out, HandleKind::AccessList, Target::List(comm));
         Ok(())
     }

@@ -54,7 +54,7 @@ impl Mpio {
     /// `H5FD__mpio_open`. Returns the file's size too.
     pub async fn open(
         rank: &Rank,
-        comm: Comm,
+        mut comm: Comm,
         a: &args::FileAccess,
         create: bool,
     ) -> IoResult<(Self, u64)> {
@@ -67,7 +67,7 @@ impl Mpio {
         let mode = Mode::new(&flags[..if create { 2 + usize::from(a.exclusive) } else { 1 }]);
         let opened = mpiio::File::open(
             rank,
-            &comm,
+            &mut comm,
             Opening { path: &a.path, mode, hints: &a.hints, invalid_info: false },
         )
         .await;

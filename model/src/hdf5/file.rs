@@ -175,12 +175,22 @@ impl File {
             && !within(Version(1, 12, 0), Version(1, 12, 2))
     }
 
+    /// Tells a trace what another layout could add here, in a call that `broadcasts` its reads or not.
+    pub fn note_open_choices(&self, rank: &Rank, broadcasts: bool) {
+        let cache = &self.metadata.cache;
+        let syncs = cache.bound >= self.settings.threshold && self.driver.comm().is_some();
+        if broadcasts && (cache.cold || syncs) {
+            rank.trace(|| Happening::Open(OpenChoice::MetadataBroadcasts));
+        }
+        if syncs {
+            rank.trace(|| Happening::Open(OpenChoice::SyncPoints));
+        }
+    }
+
     /// `H5C_protect` under collective reads: rank 0 broadcasts the entries that are not on the list.
     pub async fn protect(&mut self, rank: &Rank, object: ObjectId) {
         let Some(comm) = self.driver.comm() else { return };
-        if self.metadata.cache.cold || self.metadata.cache.bound >= self.settings.threshold {
-            rank.trace(|| Happening::Open(OpenChoice::MetadataBroadcasts));
-        }
+        self.note_open_choices(rank, true);
         if self.metadata.cache.misses(object) {
             if !self.reads_left_off {
                 let _frame = rank.enter("H5C_protect");
@@ -232,6 +242,7 @@ impl File {
             self.protect(rank, act.object).await;
         }
         let result = self.change(rank, (act, digest(more)), edit);
+        self.note_open_choices(rank, broadcasts);
         self.after_change(rank).await;
         self.conclude(rank, meeting, broadcasts).await;
         result.map_err(|why| rank.error(why))
@@ -250,6 +261,15 @@ impl File {
         })
     }
 
+    /// Enters the compressed chunks that have been written in the index of `object`.
+    pub fn note_written(&mut self, rank: &Rank, object: ObjectId) {
+        let _ = self.change(rank, ("reinsert", object), |metadata| {
+            let storage = metadata.modify(object, true).storage.iter_mut();
+            storage.for_each(|storage| Arc::make_mut(storage).unwritten = false);
+            Ok(())
+        });
+    }
+
     /// The metadata in the file starts to change.
     pub fn start_change(&self, rank: &Rank) -> Started {
         let (file, open) = self.driver.ids();
@@ -261,9 +281,7 @@ impl File {
         {
             self.unflushed = Some(self.start_change(rank));
         }
-        if self.metadata.cache.bound >= self.settings.threshold {
-            rank.trace(|| Happening::Open(OpenChoice::SyncPoints));
-        }
+        self.note_open_choices(rank, false);
         if self.metadata.cache.dirtied >= self.settings.threshold {
             self.sync_point(rank).await;
         }

@@ -1,11 +1,12 @@
 //! Flush and close (`H5Fint.c`, `H5ACmpio.c`). As in the library, a step that fails does not stop the later ones.
 
+use super::catalog::ObjectId;
 use super::driver::{Driver, Mpio, Part};
-use super::file::{File, Settings};
+use super::file::{Act, File, Settings};
 use super::metadata::Metadata;
 use super::old;
 use crate::call::{Direction, Strategy};
-use crate::engine::{IoResult, Rank, Value};
+use crate::engine::{Happening, IoResult, OpenChoice, Rank, Value};
 use crate::fs::Extent;
 use crate::mpi::Comm;
 use crate::mpiio::FileType;
@@ -112,23 +113,29 @@ impl File {
         flushed
     }
 
-    /// `H5FD__mpio_truncate`. Each rank compares the file's size with its own end of allocation.
-    async fn truncate(&mut self, rank: &Rank) -> IoResult<()> {
-        let eoa = self.metadata.space.eoa;
+    /// `H5FD__mpio_truncate`. Each rank compares the file's size with its own end of allocation,
+    /// if that has moved. Under another layout it may have, whenever the metadata has `changed`.
+    async fn truncate(&mut self, rank: &Rank, changed: bool) -> IoResult<()> {
+        let (eoa, last) = (self.metadata.space.eoa, self.last_eoa);
         match &mut self.driver {
-            _ if eoa == self.last_eoa => {}
             Driver::Mpio(driver) => {
                 let _frame = rank.enter("H5FD__mpio_truncate");
-                let resizes = if rank.profile().hdf5 >= Version(1, 10, 2) {
-                    driver.size(rank).await? != eoa
+                if changed && last > 0 {
+                    rank.trace(|| Happening::Open(OpenChoice::Truncate));
+                }
+                let resizes = if eoa != last && rank.profile().hdf5 >= Version(1, 10, 2) {
+                    let size = driver.size(rank).await?;
+                    rank.trace(|| Happening::Open(OpenChoice::Resize));
+                    size != eoa
                 } else {
-                    eoa > self.last_eoa
+                    eoa > last
                 };
                 if resizes {
                     driver.resize(rank, eoa).await?;
                 }
             }
-            Driver::Sec2(descriptor) => descriptor.truncate(rank, eoa).await?,
+            Driver::Sec2(descriptor) if eoa != last => descriptor.truncate(rank, eoa).await?,
+            Driver::Sec2(_) => {}
         }
         self.last_eoa = eoa;
         Ok(())
@@ -137,18 +144,31 @@ impl File {
     /// `H5F__flush_phase2`. 1.8 truncates only as it closes.
     async fn flush_phase2(&mut self, rank: &Rank) -> IoResult<()> {
         let _frame = rank.enter("H5F__flush_phase2");
+        let changed = !self.metadata.cache.dirty.is_empty();
         let first = self.flush_cache(rank, false).await;
         if rank.profile().hdf5 < Version(1, 10, 0) {
             return first;
         }
-        let truncated = self.truncate(rank).await;
+        let truncated = self.truncate(rank, changed).await;
         first
             .and(truncated)
             .and(self.flush_cache(rank, rank.profile().hdf5 >= Version(1, 10, 2)).await)
     }
 
+    /// The API call `name`, which flushes the file if that is writable.
+    pub async fn flush_call(&mut self, rank: &Rank, name: &'static str) -> IoResult<()> {
+        let meeting = self.announce(rank, Act { name, object: ObjectId::Root, arguments: 0 });
+        if self.settings.writable {
+            Box::pin(self.flush(rank)).await?;
+            if let Some(meeting) = meeting {
+                rank.synchronise(meeting).await;
+            }
+        }
+        Ok(())
+    }
+
     /// `H5F__flush`.
-    pub async fn flush(&mut self, rank: &Rank) -> IoResult<()> {
+    async fn flush(&mut self, rank: &Rank) -> IoResult<()> {
         let flushed = self.flush_phase2(rank).await;
         match &mut self.driver {
             Driver::Mpio(driver) => flushed.and(driver.file.sync(rank).await),
@@ -163,12 +183,14 @@ impl File {
         if self.settings.writable {
             result = self.flush_phase2(rank).await;
             if rank.profile().hdf5 < Version(1, 10, 0) {
-                result =
-                    result.and(self.flush_cache(rank, false).await).and(self.truncate(rank).await);
+                result = result
+                    .and(self.flush_cache(rank, false).await)
+                    .and(self.truncate(rank, false).await);
             } else {
                 self.metadata.change(rank, "close", Metadata::dirty_superblock);
-                result =
-                    result.and(self.truncate(rank).await).and(self.flush_cache(rank, false).await);
+                result = result
+                    .and(self.truncate(rank, false).await)
+                    .and(self.flush_cache(rank, false).await);
             }
         }
         result.and(self.driver.close(rank).await)

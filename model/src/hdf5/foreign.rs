@@ -46,7 +46,7 @@ pub(super) async fn storage(
     let Some(shape) = shape else {
         return rank.give_up("the program uses a dataset that it did not create; give `shape` where it is opened").await;
     };
-    let (mut storage, mut last) = (Storage::new(shape).map_err(|why| rank.error(why))?, 0);
+    let (mut storage, mut last) = (Storage::existing(shape).map_err(|why| rank.error(why))?, 0);
     let place = |bytes| {
         let address = FIRST + rank.claim(file, digest(id), bytes).min(MAX_OFFSET);
         last = address + bytes;

@@ -283,6 +283,11 @@ impl Library {
                 }
             }
         }
+        let open = self.open_file(key);
+        if id.kind == HandleKind::File && open.ids.len() > 1 && open.file.settings.writable {
+            // `H5F__close`: an identifier that shares its file with another flushes it.
+            open.file.flush_call(rank, "H5Fclose").await?;
+        }
         self.identifiers.remove_mut(&handle);
         let open = self.open_file(key);
         if id.kind == HandleKind::File {

@@ -58,9 +58,12 @@ impl File {
         new: Allocation,
     ) -> IoResult<()> {
         match self.driver.mpio() {
-            Some(driver) => Box::pin(fill::initialise(rank, driver, storage, new)).await,
-            None => Ok(()),
+            Some(driver) => Box::pin(fill::initialise(rank, driver, storage, new)).await?,
+            None => return Ok(()),
         }
+        // The header and the link are finished after the storage.
+        self.note_open_choices(rank, rank.profile().hdf5 >= Version(1, 10, 2));
+        Ok(())
     }
 
     /// The storage of `object`, if it is a dataset that has had no write since the serial driver made it.

@@ -1,11 +1,9 @@
 //! Steps that older releases took, where they are more than a line. See [`Defect`].
 
-use std::collections::BTreeMap;
-
 use super::cache::Cache;
 use super::driver::{Mpio, Part};
 use super::file::File;
-use super::filtered::{Writers, touched};
+use super::filtered::{Chunk, Writers};
 use super::flush::share;
 use super::transfer::Piece;
 use crate::call::{Direction, Hints, SendMode};
@@ -83,20 +81,18 @@ pub async fn sync_point_in_transfer(rank: &Rank, file: &mut File) -> IoResult<()
 pub async fn exchange_in_one_loop(
     rank: &Rank,
     comm: &Comm,
-    piece: &Piece<'_>,
-    chunks: &BTreeMap<u64, Writers>,
+    list: &[(&Writers, Chunk)],
 ) -> IoResult<Vec<Message>> {
     let _frame = rank.enter("H5D__chunk_redistribute_shared_chunks");
-    let mut list: Vec<_> = touched(piece, chunks).collect();
+    let mut list: Vec<_> = list.iter().collect();
     if list.len() > 1 && rank.choose(2).await == 1 {
         list.reverse();
     }
     let (mut sends, mut received) = (Vec::new(), Vec::new());
-    for (&address, writers) in list {
-        let tag = (address / piece.storage.chunk_bytes()) as i32;
+    for (writers, Chunk { place, data }) in list {
+        let tag = (place.start / (place.end - place.start)) as i32;
         if writers.owner != comm.rank() {
-            let data = piece.within(address);
-            let message = Message::new(tag, size_of(&data), Value::new(data));
+            let message = Message::new(tag, size_of(data), Value::new(data.clone()));
             sends.push(rank.isend(comm, writers.owner, SendMode::Standard, message).await);
             continue;
         }

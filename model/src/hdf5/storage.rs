@@ -26,6 +26,8 @@ pub(super) struct Storage {
     pub fill: Fill,
     /// Whether the real library has yet to allocate it. It has a place here all the same.
     pub deferred: bool,
+    /// Whether it is compressed and no chunk has been written. From 1.14 its index is then empty.
+    pub unwritten: bool,
     generations: VectorSync<Generation>,
 }
 
@@ -81,10 +83,16 @@ impl Storage {
                 compact: a.compact,
                 fill: a.fill,
                 deferred: false,
+                unwritten: a.filter,
                 generations,
             });
         };
         Err(complaint.into())
+    }
+
+    /// Likewise, of a dataset from before the job.
+    pub fn existing(a: &args::Dataset) -> Result<Self, Refusal> {
+        Ok(Self { unwritten: false, ..Self::new(a)? })
     }
 
     pub fn without_space(&self) -> Self {
@@ -93,6 +101,14 @@ impl Storage {
 
     pub fn first_address(&self) -> Option<u64> {
         self.generations.first().map(|first| first.address)
+    }
+
+    /// The runs of the file that it takes.
+    pub fn addresses(&self) -> impl Iterator<Item = std::ops::Range<u64>> {
+        self.generations.iter().scan(0, |had, Generation { grid, address }| {
+            let chunks = product(grid) - std::mem::replace(had, product(grid));
+            Some(*address..address + chunks * self.chunk_bytes())
+        })
     }
 
     pub fn chunk_bytes(&self) -> u64 {

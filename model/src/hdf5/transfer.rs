@@ -32,14 +32,17 @@ const COMPACT: i64 = 0x20;
 /// Not a reason: some rank does not read all of one contiguous dataset.
 const PARTIAL: i64 = 0x1000;
 
-fn has_selection_io(rank: &Rank) -> bool {
-    rank.profile().hdf5 >= Version(1, 14, 2)
+/// Whether the transfer goes to the driver as selections. Chunks that HDF5 could cache do not.
+fn has_selection_io(rank: &Rank, writable: bool, pieces: &[Piece]) -> bool {
+    let cached = |Piece { storage, .. }: &Piece| {
+        storage.filter || (storage.chunked && !writable && storage.chunk_bytes() <= 1 << 20)
+    };
+    rank.profile().hdf5 >= Version(1, 14, 2) && !pieces.iter().any(cached)
 }
 
-fn reasons(rank: &Rank, direction: Direction, pieces: &[Piece]) -> i64 {
+fn reasons(rank: &Rank, direction: Direction, pieces: &[Piece], selection_io: bool) -> i64 {
     let of = |Piece { storage, selected, options, .. }: &Piece| {
-        let converts = options.convert
-            && (!has_selection_io(rank) || storage.filter || size_of(&selected.extents) > 1 << 20);
+        let converts = options.convert && (!selection_io || size_of(&selected.extents) > 1 << 20);
         let whole = selected.all
             && !storage.chunked
             && storage.chunk_bytes() < 2 << 30
@@ -86,27 +89,58 @@ impl File {
             rank,
             Act { name, object: ObjectId::Root, arguments: digest(agreed.collect_vec()) },
         );
+        let (hdf5, selection_io) =
+            (rank.profile().hdf5, has_selection_io(rank, self.settings.writable, pieces));
+        let loads_index = hdf5 >= Version(1, 14, 3) && self.reads_collectively(rank);
+        if pieces.iter().any(|piece| piece.storage.chunked) && loads_index {
+            self.note_open_choices(rank, true);
+        }
+        // The first write of a compressed dataset makes its index.
+        if pieces.iter().any(|piece| piece.storage.unwritten)
+            && direction == Direction::Write
+            && hdf5 >= Version(1, 14, 0)
+        {
+            self.note_open_choices(rank, false);
+        }
         let reasons = {
             let _frame = rank.enter("H5D__mpio_opt_possible");
-            rank.allreduce(&comm, Operator::Bor, reasons(rank, direction, pieces)).await
+            rank.allreduce(&comm, Operator::Bor, reasons(rank, direction, pieces, selection_io))
+                .await
         };
         if reasons & !PARTIAL != 0 {
             return Box::pin(self.independent(rank, name, direction, pieces)).await;
         }
-        let (compressed, plain): (Vec<_>, Vec<_>) =
+        let by_dataset = !selection_io && pieces.iter().any(|piece| piece.options.multi_chunk);
+        let all = pieces.iter().collect_vec();
+        for linked in all.chunks(if by_dataset { 1 } else { all.len() }) {
+            self.collective(rank, direction, linked, by_dataset, reasons == 0).await?;
+        }
+        Ok(())
+    }
+
+    /// `H5D__piece_io`, for datasets that go together. `shared` says that all ranks read all of one.
+    async fn collective(
+        &mut self,
+        rank: &Rank,
+        direction: Direction,
+        pieces: &[&Piece<'_>],
+        by_chunk: bool,
+        shared: bool,
+    ) -> IoResult<()> {
+        let (compressed, plain): (Vec<&Piece>, Vec<_>) =
             pieces.iter().partition(|piece| piece.storage.filter);
-        for piece in compressed {
-            Box::pin(filtered::transfer(rank, self, direction, piece)).await?;
+        if !compressed.is_empty() {
+            Box::pin(filtered::transfer(rank, self, direction, &compressed)).await?;
         }
         let Some(first) = plain.first() else { return Ok(()) };
         if first.storage.chunked {
             Box::pin(old::look_up_chunks(rank, self, first)).await;
         }
         let driver = self.driver.mpio().expect("it has a communicator");
-        if reasons == 0 {
+        if shared && !first.options.individual_io {
             return Box::pin(read_and_broadcast(rank, driver, first)).await;
         }
-        if first.storage.chunked && first.options.multi_chunk && !has_selection_io(rank) {
+        if first.storage.chunked && by_chunk {
             return Box::pin(multi_chunk(rank, driver, direction, first)).await;
         }
         let _frame = rank.enter(if first.storage.chunked {
@@ -114,8 +148,8 @@ impl File {
         } else {
             "H5D__inter_collective_io"
         });
-        if first.storage.chunked && !has_selection_io(rank) {
-            rank.allreduce(&comm, Operator::Sum, first.selected.chunks.len() as i64).await;
+        if first.storage.chunked && rank.profile().hdf5 < Version(1, 14, 0) {
+            rank.allreduce(&driver.comm, Operator::Sum, first.selected.chunks.len() as i64).await;
         }
         let joined = (plain.len() > 1).then(|| {
             overlay(&plain.iter().flat_map(|piece| &piece.selected.extents).cloned().collect_vec())
@@ -181,6 +215,10 @@ impl File {
                 Box::pin(self.note_serial_write(rank, *object)).await;
             }
             self.driver.access(rank, Level::Dataset, direction, &selected.extents).await?;
+            if writes && storage.filter && !selected.chunks.is_empty() {
+                self.note_written(rank, *object);
+                self.after_change(rank).await;
+            }
         }
         Ok(())
     }

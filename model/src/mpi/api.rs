@@ -113,6 +113,11 @@ impl Comms {
         }
     }
 
+    /// Keeps the attributes that a library has put on the communicator of `handle`.
+    pub fn update(&mut self, handle: Handle, comm: Comm) {
+        if handle == Handle::WORLD { self.world = comm } else { self.insert(handle, comm) }
+    }
+
     pub fn insert(&mut self, handle: Handle, comm: Comm) {
         self.made.insert_mut(handle, comm);
     }

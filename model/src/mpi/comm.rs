@@ -24,19 +24,22 @@ pub struct Comm {
     pub(crate) context: u32,
     /// Who made it, and so who calls on it.
     pub(crate) tier: Tier,
+    /// Whether ROMIO keeps the members' host names in an attribute, which a duplicate inherits.
+    pub(crate) has_host_names: bool,
     rank: u32,
     pub(crate) members: Arc<[RankId]>,
 }
 
 impl Hash for Comm {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (self.id, self.context).hash(hasher);
+        (self.id, self.context, self.has_host_names).hash(hasher);
     }
 }
 
 impl Comm {
     pub(crate) fn world(rank: RankId, members: Arc<[RankId]>) -> Self {
-        Self { id: CommId(0), context: 0, tier: Tier::Application, rank: rank.0, members }
+        let (id, tier) = (CommId(0), Tier::Application);
+        Self { id, context: 0, tier, has_host_names: false, rank: rank.0, members }
     }
 
     /// `MPI_COMM_SELF`.
@@ -45,6 +48,7 @@ impl Comm {
             id: CommId(digest(("self", rank))),
             context: 0,
             tier: Tier::Application,
+            has_host_names: false,
             rank: 0,
             members: [rank].into(),
         }
@@ -161,6 +165,7 @@ impl Rank {
         let (members, rank) = teams.0[comm.rank as usize].clone()?;
         Some(Comm {
             id: CommId(digest((comm.id, all.serial, color))),
+            has_host_names: false,
             rank,
             members,
             ..comm.clone()

@@ -20,6 +20,14 @@ use crate::program::Reply;
 
 type Moved = IoResult<Vec<Extent>>;
 
+/// What a background task leaves.
+#[derive(Clone, Hash)]
+pub(super) struct Finished {
+    moved: Moved,
+    /// Whether it has made a write that the next sync remembers.
+    pub written: bool,
+}
+
 /// An access whose completion the program has yet to see.
 #[derive(Clone, Hash)]
 pub(super) struct Outstanding {
@@ -36,7 +44,7 @@ impl Outstanding {
     pub fn complete(self, rank: &Rank, from_background: &Value) -> IoResult<()> {
         let found = self
             .result
-            .or_else(|| from_background.get::<Moved>().cloned())
+            .or_else(|| from_background.get::<Finished>().map(|finished| finished.moved.clone()))
             .unwrap_or(Ok(Vec::new()))?;
         rank.finish_access(self.started, self.written.unwrap_or_else(|| found.into()));
         Ok(())
@@ -59,11 +67,11 @@ impl Resumable for Background {
             let _frame = rank.enter(access_name(direction));
             let moved = match rank.profile().mpiio {
                 MpiIo::Romio => file.aggregate(&rank, direction, &extents).await,
-                MpiIo::Ompio => ompio::independent(&rank, &mut file, direction, &extents).await,
+                MpiIo::Ompio => ompio::nonblocking(&rank, &mut file, direction, &extents).await,
             };
             file.drop_cache(&rank).await;
-            let moved: Moved = file.conclude(&rank, meeting, moved).await;
-            rank.finish_background(Value::new(moved)).await;
+            let moved = file.conclude(&rank, meeting, moved).await;
+            rank.finish_background(Value::new(Finished { moved, written: file.written })).await;
         })
     }
 }
@@ -84,6 +92,7 @@ impl OpenFile {
             },
             Pointer::Shared if count == 0 => Ok(0),
             Pointer::Shared => {
+                self.file.descriptor(rank).await?;
                 let contiguous = self.view.file_type == FileType::Contiguous;
                 rank.effect(|world, task| {
                     world[task].appending = true;
@@ -151,13 +160,19 @@ impl OpenFile {
                 // ROMIO's atomic mode holds one lock over the whole access, except on NFS.
                 let romio = rank.profile().mpiio == MpiIo::Romio;
                 rank.set_indivisible(self.file.atomic && romio && self.file.driver != Driver::Nfs);
-                access.result = Some(self.file.independent(rank, direction, &extents).await);
+                self.file.aio = timing == Timing::Nonblocking && !self.file.atomic;
+                access.result = Some(if romio || timing == Timing::Blocking {
+                    self.file.independent(rank, direction, &extents).await
+                } else {
+                    ompio::nonblocking(rank, &mut self.file, direction, &extents).await
+                });
+                self.file.aio = false;
             }
             Some(meeting) if timing == Timing::Nonblocking => {
                 self.contexts += 1;
-                self.file.written |= direction == Direction::Write;
                 self.file.drop_cache(rank).await;
                 let mut file = self.file.clone();
+                (file.written, file.aio) = (false, true);
                 file.comm.context = self.contexts;
                 // The nonblocking state machine is the generic one, on Lustre too.
                 file.driver = if file.driver == Driver::Lustre { Driver::Ufs } else { file.driver };
@@ -165,7 +180,12 @@ impl OpenFile {
             }
             Some(meeting) => {
                 let _frame = rank.enter(access_name(direction));
-                let moved = self.file.aggregate(rank, direction, &extents).await;
+                let moved = if timing == Timing::Split && rank.profile().mpiio == MpiIo::Ompio {
+                    // OMPIO starts a nonblocking access, which it does not aggregate.
+                    ompio::nonblocking(rank, &mut self.file, direction, &extents).await
+                } else {
+                    self.file.aggregate(rank, direction, &extents).await
+                };
                 access.result = Some(self.file.conclude(rank, meeting, moved).await);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::access::Outstanding;
+use super::access::{Finished, Outstanding};
 use super::view::View;
 use super::{File, Mode, Opening, romio};
 use crate::call::{Amode, Call, Direction, Handle, HandleKind, Pointer, Whence, args};
@@ -41,17 +41,22 @@ impl OpenFile {
         OpenId(self.file.comm.id.0)
     }
 
-    async fn open(rank: &Rank, comms: &Comms, a: &args::FileOpen) -> IoResult<Self> {
+    async fn open(rank: &Rank, comms: &mut Comms, a: &args::FileOpen) -> IoResult<Self> {
         let opening = Opening {
             path: &a.path,
             mode: Mode::new(&a.mode),
             hints: &a.hints,
             invalid_info: a.invalid_info,
         };
-        let mut file = File::open(rank, &comms.get(rank, a.comm)?, opening).await?;
+        let mut comm = comms.get(rank, a.comm)?;
+        let opened = File::open(rank, &mut comm, opening).await;
+        comms.update(a.comm, comm);
+        let mut file = opened?;
         let mut position = 0;
         if file.mode.has(Amode::Append) {
-            position = file.descriptor(rank).await?.size(rank).await?;
+            if let Some(descriptor) = &mut file.descriptor {
+                position = descriptor.size(rank).await?;
+            }
             if file.comm.rank() == file.aggregators()[0] {
                 file.set_shared(rank, position).await?;
             }
@@ -95,6 +100,7 @@ impl OpenFile {
             if rank.profile().mpiio == MpiIo::Romio {
                 romio::same_as_rank_0(rank, &comm, a.offset, "offset").await?;
                 romio::same_as_rank_0(rank, &comm, a.whence as i64, "whence").await?;
+                self.file.descriptor(rank).await?;
             }
             if comm.rank() == 0 {
                 let current = if a.whence == Whence::Cur {
@@ -114,17 +120,13 @@ impl OpenFile {
 
     async fn set_view(&mut self, rank: &Rank, a: &args::View) -> IoResult<()> {
         let mut view = View::new(rank, a)?;
-        if a.current {
-            rank.barrier(&self.file.comm).await;
-            let position = self.file.advance_shared(rank, 0, Purpose::Plain).await?;
-            view.disp = self
-                .view
-                .place(position.saturating_mul(self.view.etype), 0)
-                .map_or(0, |at| at[0].offset);
-            rank.barrier(&self.file.comm).await;
-        }
         self.file.view = view.identity();
-        self.file.set_view(rank, view.file_type, view.etype, &a.hints).await?;
+        let shared =
+            self.file.change_view(rank, view.file_type, view.etype, &a.hints, a.current).await?;
+        if let Some(position) = shared {
+            let place = self.view.place(position.saturating_mul(self.view.etype), 0);
+            view.disp = place.map_or(0, |at| at[0].offset);
+        }
         (self.view, self.position, self.viewed) = (Arc::new(view), 0, rank.place());
         Ok(())
     }
@@ -146,7 +148,9 @@ impl OpenFile {
                 self.file.set_size(rank, a.size).await?;
                 rank.log_truncation(self.file.id, self.id(), a.size as u64);
             }
-            Call::MPI_File_preallocate(a) => self.file.preallocate(rank, a.size).await?,
+            Call::MPI_File_preallocate(a) => {
+                self.file.preallocate(rank, a.size, &self.view, self.position).await?
+            }
             Call::MPI_File_get_size(_) => return self.file.get_size(rank).await,
             Call::MPI_File_set_atomicity(a) => self.file.set_atomicity(rank, a.flag).await?,
             Call::MPI_File_set_info(a) => self.file.set_info(rank, &a.hints).await?,
@@ -170,13 +174,16 @@ impl Files {
         self.0.keys().map(|&handle| (handle, HandleKind::MpiFile))
     }
 
-    pub async fn call(&mut self, rank: &Rank, step: &Step, comms: &Comms) -> IoResult<Outcome> {
+    pub async fn call(&mut self, rank: &Rank, step: &Step, comms: &mut Comms) -> IoResult<Outcome> {
         let mut reply = Reply::default();
         match &*step.call {
             Call::MPI_File_open(a) => {
                 self.0.insert_mut(step.out, Box::pin(OpenFile::open(rank, comms, a)).await?)
             }
-            Call::MPI_File_delete(a) => rank.unlink(&romio::resolve_prefix(&a.path).0).await?,
+            Call::MPI_File_delete(a) if rank.profile().mpiio == MpiIo::Romio => {
+                Box::pin(romio::delete(rank, &a.path)).await?
+            }
+            Call::MPI_File_delete(a) => rank.unlink(&a.path).await?,
             call => {
                 let mut handle = Handle::default();
                 crate::call::Handles::each_handle(call, &mut |only| handle = only);
@@ -207,6 +214,7 @@ impl Files {
         let Some(file) = self.0.get_mut(&file) else { return Ok(Reply::default()) };
         let outstanding = file.outstanding.get(&request).cloned();
         file.outstanding.remove_mut(&request);
+        file.file.written |= result.get::<Finished>().is_some_and(|finished| finished.written);
         outstanding
             .map_or(Ok(()), |outstanding| outstanding.complete(rank, result))
             .map(|()| Reply::default())

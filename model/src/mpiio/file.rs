@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::view::View;
 use super::{Hints, Mode, hints, ompio, romio};
 use crate::call::{self, Direction, Name};
 use crate::engine::{IoResult, Rank, Tier, Value};
@@ -53,8 +54,10 @@ pub struct File {
     /// Whether the ranks' views are not all the same.
     pub(super) views_differ: bool,
     pub(crate) atomic: bool,
-    /// Whether this rank has written since its last sync.
+    /// Whether this rank has written since its last sync. ROMIO forgets the writes that it makes with `aio`.
     pub(super) written: bool,
+    /// Whether the present access hands its contiguous writes to `aio`.
+    pub(super) aio: bool,
     /// Whether flattening a view has written past an allocation.
     pub(super) heap_corrupted: bool,
 }
@@ -96,7 +99,7 @@ impl File {
         aggregators: Aggregators,
     ) -> Self {
         let (hints, file_type) = (Arc::new(hints), FileType::Contiguous);
-        let (striping, descriptor, pointer_file, atomic, written, heap_corrupted) =
+        let (striping, descriptor, pointer_file, atomic, written, aio, heap_corrupted) =
             Default::default();
         Self {
             comm,
@@ -115,6 +118,7 @@ impl File {
             views_differ: false,
             atomic,
             written,
+            aio,
             heap_corrupted,
         }
     }
@@ -152,7 +156,7 @@ impl File {
         conclude(rank, self.tier, meeting, result)
     }
 
-    pub(crate) async fn open(rank: &Rank, comm: &Comm, opening: Opening<'_>) -> IoResult<Self> {
+    pub(crate) async fn open(rank: &Rank, comm: &mut Comm, opening: Opening<'_>) -> IoResult<Self> {
         let _frame = rank.enter("MPI_File_open");
         let meeting = rank.announce(
             comm,
@@ -189,6 +193,18 @@ impl File {
         etype: u64,
         hints: &call::Hints,
     ) -> IoResult<()> {
+        self.change_view(rank, file_type, etype, hints, false).await.map(drop)
+    }
+
+    /// The same. With `current`, for `MPI_DISPLACEMENT_CURRENT`, it returns where the shared pointer was.
+    pub(super) async fn change_view(
+        &mut self,
+        rank: &Rank,
+        file_type: FileType,
+        etype: u64,
+        hints: &call::Hints,
+        current: bool,
+    ) -> IoResult<Option<u64>> {
         let _frame = rank.enter("MPI_File_set_view");
         let meeting = self.announce(
             rank,
@@ -202,9 +218,9 @@ impl File {
         );
         self.file_type = file_type;
         let set = if is_romio(rank) {
-            romio::set_view(rank, self, hints).await
+            romio::set_view(rank, self, hints, current).await
         } else {
-            ompio::set_view(rank, self).await
+            ompio::set_view(rank, self, current).await
         };
         self.conclude(rank, meeting, set).await
     }
@@ -235,12 +251,19 @@ impl File {
         self.conclude(rank, meeting, resized).await
     }
 
-    pub(crate) async fn preallocate(&mut self, rank: &Rank, size: i64) -> IoResult<()> {
+    /// `position` is this rank's file pointer in `view`.
+    pub(super) async fn preallocate(
+        &mut self,
+        rank: &Rank,
+        size: i64,
+        view: &View,
+        position: u64,
+    ) -> IoResult<()> {
         let _frame = rank.enter("MPI_File_preallocate");
         let meeting = self.announce(rank, "MPI_File_preallocate", size);
         let allocated = match self.new_size(rank, size) {
             Ok(size) if is_romio(rank) => romio::preallocate(rank, self, size).await,
-            Ok(size) => ompio::preallocate(rank, self, size).await,
+            Ok(size) => ompio::preallocate(rank, self, size, view, position).await,
             Err(error) => Err(error),
         };
         self.conclude(rank, meeting, allocated).await

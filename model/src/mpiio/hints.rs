@@ -115,7 +115,11 @@ impl Hints {
                     self.ind_wr_buffer_size = number.unwrap_or(self.ind_wr_buffer_size)
                 }
                 "romio_min_fdomain_size" => self.min_fdomain_size = number.unwrap_or(0),
-                "striping_unit" => self.striping_unit = number,
+                "striping_unit" => {
+                    self.striping_unit = number;
+                    // The Lustre driver compares it once more.
+                    compared += usize::from(lustre);
+                }
                 "romio_synchronized_flush" => self.synchronized_flush = switch == Switch::Enable,
                 "romio_lustre_co_ratio" if lustre => self.lustre_co_ratio = number.unwrap_or(1),
                 "romio_lustre_coll_threshold" if lustre => {

@@ -3,7 +3,7 @@
 use super::FileType;
 use crate::call::args;
 use crate::engine::{IoResult, Rank, digest};
-use crate::fs::{Extent, Label, coalesce};
+use crate::fs::{Extent, Label};
 use crate::program::MAX_OFFSET;
 
 /// The most separate pieces that one rank's access may have.
@@ -22,7 +22,8 @@ pub(super) struct View {
     pub disp: u64,
     pub etype: u64,
     pub file_type: FileType,
-    /// The file type's blocks: the bytes before each, its offset and its length.
+    /// The file type's blocks: the bytes before each, its offset and its length. Blocks that
+    /// touch are joined, as `ADIOI_Optimize_flattened` does, but not across two copies of the type.
     blocks: Vec<(u64, u64, u64)>,
     extent: u64,
 }
@@ -46,7 +47,10 @@ impl View {
                 .help("sort the blocks, and reorder the data in memory to suit"));
         }
         for &(offset, length) in blocks() {
-            view.blocks.push((view.size(), offset, length));
+            match view.blocks.last_mut() {
+                Some(last) if last.1 + last.2 == offset => last.2 += length,
+                _ => view.blocks.push((view.size(), offset, length)),
+            }
         }
         let end = blocks().map(|(offset, length)| offset + length).max().unwrap_or(0);
         view.extent = if a.extent == 0 { end } else { a.extent };
@@ -96,7 +100,7 @@ impl View {
             tile += u64::from(block == 0);
         }
         pieces.sort_by_key(|piece| piece.offset);
-        Some(if bytes == 0 { pieces } else { coalesce(pieces).collect() })
+        Some(pieces)
     }
 
     /// How many bytes of the stream lie before `offset` of the file.

@@ -67,7 +67,7 @@ impl Process {
                     outcome?
                 }
                 Layer::Posix => Outcome::Done(Box::pin(self.descriptors.call(rank, step)).await?),
-                Layer::MpiIo => Box::pin(self.files.call(rank, step, &self.comms)).await?,
+                Layer::MpiIo => Box::pin(self.files.call(rank, step, &mut self.comms)).await?,
                 Layer::Hdf5 => Outcome::Done(
                     Box::pin(self.hdf5.call(rank, step, &mut self.comms, self.finalized)).await?,
                 ),

@@ -32,6 +32,9 @@ use crate::objects::{Object, Objects, split_prefix};
 use crate::script::{Arg, Block, MAX_BUFFER, Reaction, Script};
 use crate::steering::Steering;
 
+/// With a step's index after it, the name that marks its start.
+pub const STEP_MARK: &str = "start-of-step-";
+
 /// What the lowerings of all ranks of a program share.
 pub struct Lowering {
     program: Program,

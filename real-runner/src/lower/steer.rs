@@ -7,7 +7,7 @@ use rankcheck_model::report::SystemCallName;
 use rustc_hash::FxHashMap;
 
 use super::Cursor;
-use super::ops::address;
+use super::ops::{address, text};
 use crate::script::{Arg, Block, MAX_BUFFER, Variable};
 use crate::steering::{Nudge, lock_behaviour, may_be_delayed, may_return_early};
 
@@ -62,6 +62,10 @@ impl Cursor {
     }
 
     pub(super) fn steer_before(&mut self, step: &Step) {
+        if let Some(index) = self.step.filter(|_| self.shared.steering.marks_steps) {
+            let mark = text(&format!("{}{index}", super::STEP_MARK));
+            self.op("open", args![mark, "O_RDONLY", 0]).failure = crate::script::Failure::Never;
+        }
         if self.step.is_some() && !self.shared.steering.synchronising.is_empty() {
             self.synchronise(step);
         }

@@ -75,7 +75,7 @@ impl Recorder {
     }
 
     /// `others` with the recorder before them.
-    fn preload(&self, others: &OsStr) -> OsString {
+    pub(crate) fn preload(&self, others: &OsStr) -> OsString {
         let libraries = [self.library.as_os_str(), others];
         libraries[..if others.is_empty() { 1 } else { 2 }].join(OsStr::new(":"))
     }

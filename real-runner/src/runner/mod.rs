@@ -5,6 +5,7 @@ mod launch;
 mod observation;
 mod setting;
 mod trace;
+mod witness;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -20,6 +21,7 @@ use self::job::Job;
 pub use self::observation::{Divergence, Observation};
 pub use self::setting::Setting;
 pub use self::trace::{CallRecord, Ending, RankTrace};
+pub use self::witness::Witness;
 use crate::content::Intent;
 use crate::lower::Lowering;
 use crate::mount::Mount;

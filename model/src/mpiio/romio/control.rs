@@ -49,17 +49,34 @@ pub async fn same_as_rank_0(rank: &Rank, comm: &Comm, mine: i64, what: &str) -> 
 /// `MPI_File_set_info`.
 pub async fn set_info(rank: &Rank, file: &mut File, hints: &call::Hints) -> IoResult<()> {
     check_info(rank, &file.comm, false).await?;
+    install_hints(rank, file, hints).await;
+    Ok(())
+}
+
+/// `ADIO_SetInfo`, on a file that is open.
+async fn install_hints(rank: &Rank, file: &mut File, hints: &call::Hints) {
     if !hints.0.is_empty() {
         let compared =
             Arc::make_mut(&mut file.hints).update(hints, false, file.driver == Driver::Lustre);
         compare_hints(rank, &file.comm, compared).await;
     }
-    Ok(())
 }
 
 /// `MPI_File_set_view`.
-pub async fn set_view(rank: &Rank, file: &mut File, hints: &call::Hints) -> IoResult<()> {
-    set_info(rank, file, hints).await?;
+pub async fn set_view(
+    rank: &Rank,
+    file: &mut File,
+    hints: &call::Hints,
+    current: bool,
+) -> IoResult<Option<u64>> {
+    check_info(rank, &file.comm, false).await?;
+    let mut position = None;
+    if current {
+        rank.barrier(&file.comm).await;
+        position = Some(Box::pin(file.advance_shared(rank, 0, Purpose::Plain)).await?);
+        rank.barrier(&file.comm).await;
+    }
+    install_hints(rank, file, hints).await;
     if file.heap_corrupted {
         Box::pin(old::delete_flattened(rank)).await;
     }
@@ -70,7 +87,7 @@ pub async fn set_view(rank: &Rank, file: &mut File, hints: &call::Hints) -> IoRe
         Box::pin(file.set_shared(rank, 0)).await?;
     }
     file.barrier_after_view(rank).await;
-    Ok(())
+    Ok(position)
 }
 
 async fn check_size(rank: &Rank, comm: &Comm, size: u64) -> IoResult<()> {
@@ -111,6 +128,7 @@ pub async fn preallocate(rank: &Rank, file: &mut File, size: u64) -> IoResult<()
     if size == 0 {
         return Ok(());
     }
+    file.descriptor(rank).await?;
     let allocated =
         if file.comm.rank() == 0 { rewrite_and_extend(rank, file, size).await } else { Ok(()) };
     rank.barrier(&file.comm).await;
@@ -118,7 +136,7 @@ pub async fn preallocate(rank: &Rank, file: &mut File, size: u64) -> IoResult<()
 }
 
 /// `ADIOI_GEN_Prealloc`: writes back the old data, then zeros.
-pub async fn rewrite_and_extend(rank: &Rank, file: &mut File, size: u64) -> IoResult<()> {
+async fn rewrite_and_extend(rank: &Rank, file: &mut File, size: u64) -> IoResult<()> {
     let _frame = rank.enter("ADIOI_GEN_Prealloc");
     let kept = file.descriptor(rank).await?.size(rank).await?.min(size);
     let old = read_contig(rank, file, 0..kept).await?;
@@ -142,10 +160,16 @@ pub async fn get_size(rank: &Rank, file: &mut File) -> IoResult<u64> {
 
 /// `MPI_File_sync`. By default it does not communicate.
 pub async fn sync(rank: &Rank, file: &mut File) -> IoResult<()> {
-    let needed = std::mem::take(&mut file.written) || rank.profile().romio < Version(4, 0, 0);
+    let always = rank.profile().romio < Version(4, 0, 0);
     let synced = match &mut file.descriptor {
-        Some(descriptor) if needed => descriptor.sync(rank).await,
-        _ => Ok(()),
+        Some(descriptor) => {
+            if std::mem::take(&mut file.written) || always {
+                descriptor.sync(rank).await
+            } else {
+                Ok(())
+            }
+        }
+        None => Ok(()),
     };
     if file.hints.synchronized_flush {
         rank.barrier(&file.comm).await;
@@ -157,6 +181,7 @@ pub async fn sync(rank: &Rank, file: &mut File) -> IoResult<()> {
 pub async fn ordered_position(rank: &Rank, file: &mut File, count: u64) -> IoResult<u64> {
     let _frame = rank.enter("MPI_File_write_ordered");
     let (comm, me) = (file.comm.clone(), file.comm.rank());
+    file.descriptor(rank).await?;
     if me > 0 {
         rank.recv(&comm, me as i32 - 1, 0).await?;
     }

@@ -6,7 +6,8 @@ use crate::call::SendMode;
 use crate::engine::{Rank, Value};
 use crate::fs::Extent;
 use crate::mpi::{Comm, Message};
-use crate::mpiio::{MAX_PIECES, too_many_pieces};
+use crate::mpiio::{File, MAX_PIECES, too_many_pieces};
+use crate::profile::Version;
 
 /// `ADIOI_Calc_file_domains`: one contiguous part of the accessed span for each aggregator.
 pub struct FileDomains {
@@ -17,9 +18,9 @@ pub struct FileDomains {
 }
 
 impl FileDomains {
-    pub fn new(span: Range<u64>, aggregators: usize, least: u64, alignment: Option<u64>) -> Self {
-        let count = aggregators as u64;
-        let size = span.end.saturating_sub(span.start).div_ceil(count).max(least).max(1);
+    pub fn new(rank: &Rank, file: &File, span: Range<u64>, alignment: Option<u64>) -> Self {
+        let (bytes, count) = (span.end.saturating_sub(span.start), file.aggregators().len() as u64);
+        let size = rank.protocols().domains.size(bytes, count, &file.hints).max(1);
         Self { span, count, size, alignment }
     }
 
@@ -99,23 +100,24 @@ impl Plan {
         let askers = rank
             .alltoall(comm, pieces(&mine).map(|(to, pieces)| (to, pieces.len() as u64)).collect())
             .await;
-        let tag = |peer: u32| (comm.rank() + peer) as i32;
+        // Before 3.3 the offsets and the lengths went in a message each.
+        let parts = if rank.profile().romio < Version(3, 3, 0) { 2 } else { 1 };
+        let tags = |peer: u32| (0..parts).map(move |part| (comm.rank() + peer + part) as i32);
         let mut slots = Vec::with_capacity(askers.len() + mine.len());
         for &(from, _) in &askers {
-            slots.push(rank.irecv(comm, from as i32, tag(from)).await);
+            for tag in tags(from) {
+                slots.push(rank.irecv(comm, from as i32, tag).await);
+            }
         }
         for (to, list) in &mine {
-            let message =
-                Message::new(tag(*to), 16 * list.items::<Extent>().len() as u64, list.clone());
-            slots.push(rank.isend(comm, *to, SendMode::Standard, message).await);
+            let bytes = u64::from(16 / parts) * list.items::<Extent>().len() as u64;
+            for tag in tags(*to) {
+                let message = Message::new(tag, bytes, list.clone());
+                slots.push(rank.isend(comm, *to, SendMode::Standard, message).await);
+            }
         }
-        let others = rank
-            .waitall(slots)
-            .await
-            .into_iter()
-            .take(askers.len())
-            .map(|message| (message.source, message.value))
-            .collect();
+        let lists = rank.waitall(slots).await.into_iter().step_by(parts as usize);
+        let others = lists.take(askers.len()).map(|list| (list.source, list.value)).collect();
         Self { mine, others }
     }
 

@@ -6,7 +6,7 @@ use crate::call::{Direction, LockKind};
 use crate::engine::{IoResult, Rank};
 use crate::fs::{Descriptor, Errno, Extent, Purpose, clip, overlay, span};
 use crate::mpiio::{File, FileType, Switch};
-use crate::profile::{Defect, Driver, Version};
+use crate::profile::{Defect, Driver};
 
 /// `ADIOI_GEN_SetLock`: `F_SETLKW`. It ignores `EBADF`, and any other error ends the job.
 pub async fn set_lock(rank: &Rank, descriptor: &mut Descriptor, kind: LockKind, range: Range<u64>) {
@@ -45,7 +45,7 @@ async fn locked<T>(
 /// `ADIO_WriteContig`. The NFS driver locks, so that the client writes the data back.
 pub async fn write_contig(rank: &Rank, file: &mut File, data: &[Extent]) -> IoResult<()> {
     let _frame = rank.enter("ADIO_WriteContig");
-    file.written = true;
+    file.written |= !file.aio;
     let lock = (file.driver == Driver::Nfs).then_some(LockKind::Write);
     locked(rank, file, lock, span(data), async |file| {
         file.descriptor(rank).await?.write(rank, data, Purpose::Plain).await
@@ -78,6 +78,20 @@ fn windows(extents: &[Extent], limit: impl Fn(u64) -> u64) -> impl Iterator<Item
     })
 }
 
+/// What `ADIOI_BUFFERED_READ` reads. To finish a piece it keeps the part that it has, and sizes the
+/// next read from that piece's start, so that it can go past the last byte wanted.
+fn read_windows(extents: &[Extent], buffer: u64) -> Vec<Range<u64>> {
+    let (mut windows, mut had, end) = (Vec::new(), 0, span(extents).end);
+    for piece in extents {
+        while had < piece.end() {
+            let start = had.max(piece.offset);
+            had = start + buffer.min(end - piece.offset);
+            windows.push(start..had);
+        }
+    }
+    windows
+}
+
 /// `MPIOI_File_read` and `MPIOI_File_write`. Atomic mode holds a write lock over the span, for reads too.
 pub async fn independent(
     rank: &Rank,
@@ -85,51 +99,66 @@ pub async fn independent(
     direction: Direction,
     extents: &[Extent],
 ) -> IoResult<Vec<Extent>> {
-    let strided = file.file_type != FileType::Contiguous;
-    let sieving = strided
-        && (if direction == Direction::Write { file.hints.ds_write } else { file.hints.ds_read })
-            != Switch::Disable;
-    let atomic = file.atomic.then_some(LockKind::Write);
-    match direction {
+    let atomic = file.atomic && file.file_type == FileType::Contiguous;
+    let access = async |file: &mut File| access(rank, file, direction, extents).await;
+    locked(rank, file, atomic.then_some(LockKind::Write), span(extents), access).await
+}
+
+/// The driver's contiguous or strided access. A collective call that falls back on it has taken no
+/// lock for atomic mode.
+pub(super) async fn access(
+    rank: &Rank,
+    file: &mut File,
+    direction: Direction,
+    extents: &[Extent],
+) -> IoResult<Vec<Extent>> {
+    match (direction, file.file_type) {
         _ if span(extents).is_empty() => Ok(Vec::new()),
-        Direction::Write if sieving => {
+        (Direction::Write, FileType::Contiguous) => {
+            write_contig(rank, file, extents).await.map(|()| Vec::new())
+        }
+        (Direction::Read, FileType::Contiguous) => read_contig(rank, file, span(extents)).await,
+        (Direction::Write, _) => {
             Box::pin(write_strided(rank, file, extents)).await.map(|()| Vec::new())
         }
-        Direction::Write => {
-            let each_run = async |file: &mut File| {
-                for run in extents.chunk_by(|a, b| a.end() == b.offset) {
-                    write_contig(rank, file, run).await?;
-                }
-                Ok(Vec::new())
-            };
-            locked(rank, file, atomic, span(extents), each_run).await
-        }
-        Direction::Read => {
-            let buffer = file.hints.ind_rd_buffer_size;
-            let ranges: Vec<_> = if sieving && extents.len() > 1 {
-                windows(extents, |_| buffer).collect()
-            } else {
-                extents.iter().map(Extent::range).collect()
-            };
-            let each_range = async |file: &mut File| {
-                let mut found = Vec::new();
-                for range in ranges {
-                    let window = read_contig(rank, file, range.clone()).await?;
-                    found.extend(
-                        clip(extents, range).flat_map(|piece| clip(&window, piece.range())),
-                    );
-                }
-                Ok(found)
-            };
-            Box::pin(locked(rank, file, atomic, span(extents), each_range)).await
-        }
+        (Direction::Read, _) => Box::pin(read_strided(rank, file, extents)).await,
     }
+}
+
+/// `ADIOI_GEN_ReadStrided`. With sieving, an access that fits one block takes no lock even in atomic mode.
+async fn read_strided(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoResult<Vec<Extent>> {
+    let _frame = rank.enter("ADIOI_GEN_ReadStrided");
+    let ranges = match (file.hints.ds_read, extents) {
+        (Switch::Disable, _) => extents.iter().map(Extent::range).collect(),
+        (_, [only]) => return read_contig(rank, file, only.range()).await,
+        _ => read_windows(extents, file.hints.ind_rd_buffer_size),
+    };
+    let atomic = file.atomic.then_some(LockKind::Write);
+    let each_range = async |file: &mut File| {
+        let mut found = Vec::new();
+        for range in ranges {
+            let window = read_contig(rank, file, range.clone()).await?;
+            found.extend(clip(extents, range).flat_map(|piece| clip(&window, piece.range())));
+        }
+        Ok(found)
+    };
+    locked(rank, file, atomic, span(extents), each_range).await
 }
 
 /// `ADIOI_GEN_WriteStrided`: data sieving. It reads a window, patches it, and writes all of it back.
 async fn write_strided(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoResult<()> {
     let _frame = rank.enter("ADIOI_GEN_WriteStrided");
+    file.written = true;
     let write_lock = |wanted: bool| wanted.then_some(LockKind::Write);
+    if file.hints.ds_write == Switch::Disable {
+        let each_piece = async |file: &mut File| {
+            for piece in extents.chunks(1) {
+                write_contig(rank, file, piece).await?;
+            }
+            Ok(())
+        };
+        return locked(rank, file, write_lock(file.atomic), span(extents), each_piece).await;
+    }
     if let [_] = extents {
         // One block needs no sieving, but the lock keeps a neighbour's sieving off it.
         let lock = write_lock(
@@ -140,9 +169,8 @@ async fn write_strided(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoRe
         })
         .await;
     }
-    file.written = true;
     let whole_span =
-        file.atomic || (file.driver == Driver::Ufs && rank.profile().romio >= Version(4, 0, 0));
+        file.atomic || (file.driver == Driver::Ufs && !rank.has(Defect::RomioMissingLock));
     let (buffer, stripe) = (
         file.hints.ind_wr_buffer_size,
         file.striping.filter(|_| file.driver == Driver::Lustre).map(|striping| striping.0),

@@ -8,11 +8,11 @@ use itertools::Itertools;
 use super::domains::{Plan, schedule};
 use super::independent::{read_contig, write_contig};
 use super::old;
-use super::two_phase::{Survey, data_tag, fill_buffer};
+use super::two_phase::{Survey, exchange_data, fill_buffer};
 use crate::call::{Operator, SendMode};
-use crate::engine::{IoResult, Rank, Value};
+use crate::engine::{IoResult, Rank};
 use crate::fs::{Extent, Label, size_of};
-use crate::mpi::Message;
+
 use crate::mpiio::{File, Switch};
 use crate::profile::Defect;
 use crate::report::Owner;
@@ -125,26 +125,7 @@ pub(super) async fn exchange_and_write(rank: &Rank, file: &mut File, plan: &Plan
         } else {
             None
         };
-        let mut slots = Vec::with_capacity(incoming.len() + outgoing.len());
-        for &(from, _) in &incoming {
-            slots.push(rank.irecv(&comm, from as i32, data_tag(rank, &comm, from, round)).await);
-        }
-        for (to, data) in outgoing {
-            slots.push(
-                rank.isend(
-                    &comm,
-                    to,
-                    mode,
-                    Message::new(
-                        data_tag(rank, &comm, to, round),
-                        size_of(&data),
-                        Value::new(data),
-                    ),
-                )
-                .await,
-            );
-        }
-        let received = rank.waitall(slots).await;
+        let received = exchange_data(rank, file, round, &incoming, outgoing, mode).await?;
         drop(exchange);
 
         if !window.is_empty() {

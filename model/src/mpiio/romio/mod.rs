@@ -11,14 +11,14 @@ mod open;
 mod two_phase;
 
 pub(super) use control::{
-    get_size, ordered_position, preallocate, result_of, rewrite_and_extend, same_as_rank_0,
-    set_info, set_size, set_view, sync,
+    get_size, ordered_position, preallocate, result_of, same_as_rank_0, set_info, set_size,
+    set_view, sync,
 };
 pub use domains::Plan;
-pub(super) use domains::{FileDomains, by_key};
+pub(super) use domains::by_key;
 pub(super) use independent::independent;
 pub use independent::{read_contig, set_lock, write_contig};
 pub(crate) use open::resolve_prefix;
-pub(super) use open::{close, immediate_open, open};
+pub(super) use open::{close, delete, immediate_open, open};
 pub use two_phase::{exchange_and_write, share_result};
 pub(super) use two_phase::{read_all, write_all};

@@ -21,8 +21,23 @@ pub fn resolve_prefix(path: &Name) -> (Name, Option<Driver>) {
     named.unwrap_or_else(|| (path.clone(), None))
 }
 
+/// `ADIO_ResolveFileType`. Without a prefix: did statfs fail anywhere, and which type wins.
+async fn resolve_file_type(rank: &Rank, comm: &Comm, path: &Name) -> (Name, Driver) {
+    let (path, prefix) = resolve_prefix(path);
+    if prefix.is_none() {
+        rank.allreduce(comm, Operator::Max, 0).await;
+        rank.allreduce(comm, Operator::Min, 0).await;
+    }
+    (path, prefix.unwrap_or(rank.profile().driver))
+}
+
+/// `MPI_File_delete`.
+pub async fn delete(rank: &Rank, path: &Name) -> IoResult<()> {
+    rank.unlink(&resolve_file_type(rank, &Comm::own(rank.id()), path).await.0).await
+}
+
 /// `MPI_File_open` and `ADIO_Open`.
-pub async fn open(rank: &Rank, user_comm: &Comm, opening: Opening<'_>) -> IoResult<File> {
+pub async fn open(rank: &Rank, user_comm: &mut Comm, opening: Opening<'_>) -> IoResult<File> {
     let mode = opening.mode;
     check_info(rank, user_comm, opening.invalid_info).await?;
     mode.check(rank)?;
@@ -34,21 +49,23 @@ pub async fn open(rank: &Rank, user_comm: &Comm, opening: Opening<'_>) -> IoResu
                 return Err(rank.error("inconsistent arguments to collective routine: the access mode differs between ranks"));
             }
         }
-        let (path, prefix) = resolve_prefix(opening.path);
-        if prefix.is_none() {
-            // `ADIO_ResolveFileType`: did statfs fail anywhere, and which type wins.
-            rank.allreduce(&comm, Operator::Max, 0).await;
-            rank.allreduce(&comm, Operator::Min, 0).await;
-        }
-        let driver = prefix.unwrap_or(rank.profile().driver);
+        let (path, driver) = resolve_file_type(rank, &comm, opening.path).await;
 
         let _frame = rank.enter("ADIO_Open");
-        // Have all ranks read the system's hints?
-        rank.allreduce(&comm, Operator::Min, 0).await;
+        read_system_hints(rank, &comm).await;
         let mut hints = Hints::default();
+        if driver == Driver::Lustre {
+            // `ADIOI_LUSTRE_SetInfo`: rank 0's striping hints.
+            rank.bcast(&comm, 0, Value::None).await;
+        }
         compare_hints(rank, &comm, hints.update(opening.hints, true, driver == Driver::Lustre))
             .await;
         hints.no_indep_rw &= driver != Driver::Nfs;
+        if !std::mem::replace(&mut user_comm.has_host_names, true) {
+            let _frame = rank.enter("ADIOI_cb_gather_name_array");
+            rank.gather(&comm, "Gather", 0, Value::None).await;
+            rank.gather(&comm, "Gatherv", 0, Value::None).await;
+        }
         let aggregators = choose_aggregators(rank, &comm, &hints).await;
 
         let mut file = File::new(
@@ -79,10 +96,17 @@ pub async fn open(rank: &Rank, user_comm: &Comm, opening: Opening<'_>) -> IoResu
     opened.await.inspect_err(|_| rank.comm_free(&comm))
 }
 
-/// `build_cb_config_list`: rank 0 gathers the host names and picks.
+/// Rank 0 reads the file of system hints for all, unless all have them from an earlier open.
+async fn read_system_hints(rank: &Rank, comm: &Comm) {
+    let had = rank.effect(|world, task| std::mem::replace(&mut world[task].has_system_hints, true));
+    if rank.allreduce(comm, Operator::Min, had.into()).await == 0 {
+        let _frame = rank.enter("ADIOI_process_system_hints");
+        rank.bcast(comm, 0, Value::None).await;
+    }
+}
+
+/// `build_cb_config_list`: rank 0 picks by host name.
 async fn choose_aggregators(rank: &Rank, comm: &Comm, hints: &Hints) -> Aggregators {
-    rank.gather(comm, "Gather", 0, Value::None).await;
-    rank.gather(comm, "Gatherv", 0, Value::None).await;
     let mut chosen = Value::None;
     if comm.rank() == 0 {
         let nodes = comm.members().iter().map(|&member| rank.profile().node(member)).collect_vec();
@@ -137,6 +161,8 @@ async fn open_collectively(rank: &Rank, file: &mut File) -> IoResult<()> {
         create_on_first_aggregator(rank, file).await?;
     }
     let deferred = file.hints.no_indep_rw && !file.aggregators().contains(&file.comm.rank());
+    // A rank that opens later syncs once, whether it has written or not.
+    file.written = deferred;
     let opened = if deferred { Ok(()) } else { system_open(rank, file, file.mode.opening()).await };
     let mine = if file.comm.rank() == file.aggregators()[0] {
         Value::new((file.id, file.striping))

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::control::result_of;
 use super::domains::{FileDomains, Plan, Schedule, schedule};
-use super::independent::{independent, read_contig, write_contig};
+use super::independent::{access, read_contig, write_contig};
 use super::{lustre, old};
 use crate::call::{Direction, Operator, SendMode};
 use crate::engine::{IoResult, Rank, Value};
@@ -62,12 +62,7 @@ async fn plan(rank: &Rank, file: &File, hint: Switch, extents: &[Extent]) -> Opt
         .hints
         .striping_unit
         .or(file.striping.filter(|_| file.driver == Driver::Lustre).map(|striping| striping.0));
-    let domains = FileDomains::new(
-        survey.span.clone(),
-        file.aggregators().len(),
-        file.hints.min_fdomain_size,
-        stripe,
-    );
+    let domains = FileDomains::new(rank, file, survey.span.clone(), stripe);
     Some(
         Plan::new(rank, &file.comm, file.aggregators(), extents, |offset| domains.locate(offset))
             .await,
@@ -89,7 +84,7 @@ pub async fn write_all(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoRe
     };
     match plan {
         Some(plan) => rank.protocols().exchange.write(rank, file, &plan).await,
-        None => Box::pin(independent(rank, file, Direction::Write, extents)).await.map(drop),
+        None => Box::pin(access(rank, file, Direction::Write, extents)).await.map(drop),
     }
 }
 
@@ -176,7 +171,7 @@ impl Rounds {
 }
 
 /// The tag of a round's data. Messages keep their order, so one tag does for all.
-pub(super) fn data_tag(rank: &Rank, comm: &Comm, peer: u32, round: u64) -> i32 {
+fn data_tag(rank: &Rank, comm: &Comm, peer: u32, round: u64) -> i32 {
     if rank.has(Defect::RomioTagOverflow) { old::data_tag(comm.rank(), peer, round) } else { 0 }
 }
 
@@ -192,6 +187,34 @@ fn take(unsent: &mut VecDeque<Extent>, mut bytes: u64) -> Vec<Extent> {
         taken.push(next.clipped(&(0..cut)));
     }
     taken
+}
+
+/// The messages of one round of a write. In atomic mode an aggregator receives one rank's data at
+/// a time, so that the highest rank wins an overlap.
+pub(super) async fn exchange_data(
+    rank: &Rank,
+    file: &File,
+    round: u64,
+    incoming: &[(u32, Vec<Extent>)],
+    outgoing: Vec<(u32, Vec<Extent>)>,
+    mode: SendMode,
+) -> IoResult<Vec<Message>> {
+    let (comm, tag) = (&file.comm, |peer| data_tag(rank, &file.comm, peer, round));
+    let (posted, blocking) = incoming.split_at(if file.atomic { 0 } else { incoming.len() });
+    let mut slots = Vec::with_capacity(posted.len() + outgoing.len());
+    for &(from, _) in posted {
+        slots.push(rank.irecv(comm, from as i32, tag(from)).await);
+    }
+    for (to, data) in outgoing {
+        let message = Message::new(tag(to), size_of(&data), Value::new(data));
+        slots.push(rank.isend(comm, to, mode, message).await);
+    }
+    let mut received = Vec::new();
+    for &(from, _) in blocking {
+        received.push(rank.recv(comm, from as i32, tag(from)).await?);
+    }
+    received.extend(rank.waitall(slots).await);
+    Ok(received)
 }
 
 /// The collective buffer after the received pieces are copied into it, in rank order.
@@ -237,26 +260,13 @@ pub async fn exchange_and_write(rank: &Rank, file: &mut File, plan: &Plan) -> Io
         } else {
             None
         };
-        let mut slots = Vec::new();
-        for &(from, _) in incoming {
-            slots.push(rank.irecv(&comm, from as i32, data_tag(rank, &comm, from, round)).await);
-        }
-        for (to, bytes) in wanted {
-            let data = unsent
-                .binary_search_by_key(&to, |list| list.0)
-                .map(|at| take(&mut unsent[at].1, bytes))
-                .unwrap_or_default();
-            slots.push(
-                rank.isend(
-                    &comm,
-                    to,
-                    SendMode::Standard,
-                    Message::new(data_tag(rank, &comm, to, round), bytes, Value::new(data)),
-                )
-                .await,
-            );
-        }
-        let received = rank.waitall(slots).await;
+        let outgoing = wanted.into_iter().map(|(to, bytes)| {
+            let list = unsent.binary_search_by_key(&to, |list| list.0);
+            (to, list.map(|at| take(&mut unsent[at].1, bytes)).unwrap_or_default())
+        });
+        let received =
+            exchange_data(rank, file, round, incoming, outgoing.collect(), SendMode::Standard)
+                .await?;
         drop(exchange);
         if !incoming.is_empty() {
             Box::pin(write_contig(rank, file, &fill_buffer(window, read, &received))).await?;
@@ -270,7 +280,7 @@ pub async fn exchange_and_write(rank: &Rank, file: &mut File, plan: &Plan) -> Io
 pub async fn read_all(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoResult<Vec<Extent>> {
     let _frame = rank.enter("ADIOI_GEN_ReadStridedColl");
     let Some(plan) = plan(rank, file, file.hints.cb_read, extents).await else {
-        return Box::pin(independent(rank, file, Direction::Read, extents)).await;
+        return Box::pin(access(rank, file, Direction::Read, extents)).await;
     };
     let _frame = rank.enter("ADIOI_Read_and_exch");
     let (rounds, comm) = (Rounds::agree(rank, file, &plan).await, file.comm.clone());
