@@ -26,6 +26,15 @@ cases! {
     reads_between_wildcards_of_one_sender_are: "clean" =>
         r#"let f = open("f", #{ create: true });
            for i in 0..3 { if rank > 0 { pwrite(f, #{ offset: 4 * i }); MPI_Send(0); } else { MPI_Recv(MPI_ANY_SOURCE); pread(f, #{ offset: 4 * i }); } }"#,
+    wait_under_a_lock_that_the_sender_needs_first: "deadlock fcntl application hang" =>
+        r#"let f = open("f", #{ create: true }); let request = if rank == 1 { MPI_Irecv(0) };
+           fcntl(f, "write"); if rank == 1 { MPI_Wait(request); } fcntl(f, "unlock"); if rank == 0 { MPI_Bsend(1); }"#,
+    holder_waits_for_the_earlier_of_two_sections: "deadlock fcntl application hang" =>
+        r#"let f = open("f", #{ create: true });
+           if rank == 1 { fcntl(f, "write"); MPI_Recv(0); fcntl(f, "unlock"); }
+           else { for i in 0..3 { fcntl(f, "write"); fcntl(f, "unlock"); if i == 0 { MPI_Bsend(1); } } }"#,
+    rewritten_values_race_with_an_equal_one: "data-race pwrite application pass" =>
+        r#"let f = open("f", #{ create: true }); if rank == 0 { pwrite(f, #{ value: 1 }); } pwrite(f, #{ value: 2 });"#,
     locked_updates: "clean" =>
         r#"ranks(64); let f = open("f", #{ create: true }); let range = #{ start: rank, len: 100 }; let bytes = #{ offset: rank, bytes: 100 };
            fcntl(f, "write", range); pread(f, bytes); pwrite(f, bytes); fcntl(f, "unlock", range);"#,

@@ -4,10 +4,9 @@
 //! ranks starts a new *epoch*, which orders everything before it. Within an epoch, clocks have
 //! entries only for the tasks that did something worth ordering, and are shared.
 
-use std::sync::Arc;
+use std::hash::{Hash, Hasher};
 
-use itertools::Itertools;
-
+pub(crate) use super::known::Known;
 use super::task::TaskId;
 
 /// When an event happened.
@@ -18,10 +17,6 @@ pub(crate) struct Stamp {
     count: u32,
 }
 
-/// For some tasks, the last stamp that is known to have happened. Sorted by task.
-#[derive(Clone, Debug, Default, Hash)]
-pub(crate) struct Known(Option<Arc<Vec<(TaskId, u32)>>>);
-
 /// What a task knew at some moment.
 #[derive(Clone, Debug, Hash)]
 pub(crate) struct View {
@@ -31,44 +26,18 @@ pub(crate) struct View {
 }
 
 /// A task's own clock. It ticks only when a stamped event is passed on.
-#[derive(Clone, Default, Hash)]
+#[derive(Clone, Default)]
 pub(crate) struct Clock {
     count: u32,
     stamped: bool,
     known: Known,
+    /// Its task, if that has learnt nothing since the last tick. Whoever knows of the tick knows all of `known`.
+    told: Option<TaskId>,
 }
 
-impl Known {
-    /// All that any of `parts` knows.
-    pub fn join<'a>(parts: impl IntoIterator<Item = &'a Known>) -> Self {
-        let mut distinct: Vec<_> = parts.into_iter().filter_map(|part| part.0.as_ref()).collect();
-        distinct.sort_unstable_by_key(|part| Arc::as_ptr(part));
-        distinct.dedup_by_key(|part| Arc::as_ptr(part));
-        if distinct.len() < 2 {
-            return Self(distinct.pop().cloned());
-        }
-        let entries = distinct.iter().flat_map(|part| part.iter().copied()).sorted();
-        let latest = entries.coalesce(|a, b| if a.0 == b.0 { Ok(b) } else { Err((a, b)) });
-        Self(Some(Arc::new(latest.collect())))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_none()
-    }
-
-    fn count(&self, task: TaskId) -> u32 {
-        let entries = self.0.as_deref().map_or(&[][..], Vec::as_slice);
-        entries.binary_search_by_key(&task, |entry| entry.0).map_or(0, |at| entries[at].1)
-    }
-
-    fn raise(&mut self, task: TaskId, count: u32) {
-        if self.count(task) < count {
-            let entries = Arc::make_mut(self.0.get_or_insert_default());
-            match entries.binary_search_by_key(&task, |entry| entry.0) {
-                Ok(at) => entries[at].1 = count,
-                Err(at) => entries.insert(at, (task, count)),
-            }
-        }
+impl Hash for Clock {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (self.count, self.stamped, &self.known).hash(hasher);
     }
 }
 
@@ -81,7 +50,7 @@ impl View {
     }
 
     /// The view without its epoch number, which a state's identity must not depend on.
-    pub fn within_epoch(&self) -> impl std::hash::Hash {
+    pub fn within_epoch(&self) -> impl Hash {
         (self.task, &self.known)
     }
 }
@@ -100,20 +69,19 @@ impl Clock {
     pub fn export(&mut self, task: TaskId) -> Known {
         if std::mem::take(&mut self.stamped) {
             self.count += 1;
-            self.known.raise(task, self.count);
+            (self.known, self.told) = (self.known.join(&Known::One(task, self.count)), Some(task));
         }
         self.known.clone()
     }
 
     pub fn learn(&mut self, news: &Known) {
-        match news.0.as_deref().map(Vec::as_slice) {
-            None => {}
-            Some(&[(task, count)]) => self.known.raise(task, count),
-            Some(_) => self.known = Known::join([&self.known, news]),
+        if !news.is_empty() {
+            let echoed = self.told.take().is_some_and(|task| news.count(task) == self.count);
+            self.known = if echoed { news.clone() } else { self.known.join(news) };
         }
     }
 
-    /// In a new epoch there is nothing left to know.
+    /// For a new epoch, where there is nothing left to know, or before news that holds all it knows.
     pub fn forget(&mut self) {
         self.known = Known::default();
     }

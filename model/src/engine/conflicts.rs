@@ -95,6 +95,9 @@ struct Entry {
     point: Point,
     /// The acquisition of the lock that covers it.
     guard: Option<Point>,
+    /// Whether it can stand in for earlier entries. It is logged as it takes effect, except that a
+    /// marked lock is logged as it is asked for, and others may still get in first.
+    hides: bool,
     stamp: Stamp,
     view: View,
 }
@@ -147,14 +150,34 @@ impl Class {
         }
     }
 
-    /// Whether whatever conflicts with `earlier` conflicts with this too.
+    /// Whether whatever conflicts with `earlier` conflicts with this too, or writes the same value.
     fn covers(self, earlier: Self) -> bool {
-        self == earlier || (self.touch == Touch::Write(None) && self.exclusion.is_none())
+        let guarded_alike =
+            (self.exclusion, self.indivisible) == (earlier.exclusion, earlier.indivisible);
+        matches!(self.touch, Touch::Write(_)) && (self.exclusion.is_none() || guarded_alike)
     }
 }
 
-/// The entries that touch one stretch of a resource, and that no later entry stands in for.
-type Cell = Vec<(Class, Vec<usize>)>;
+/// An entry that no later one stands in for.
+#[derive(Clone)]
+struct Exposed {
+    index: usize,
+    /// The value of a write that covers it. Only writes of that value can still get past it.
+    beneath: Option<u64>,
+}
+
+impl Exposed {
+    /// Puts it beneath `later`, which covers it and happens after it. Returns whether it is hidden.
+    fn bury(&mut self, later: Touch) -> bool {
+        match later {
+            Touch::Write(Some(value)) => *self.beneath.get_or_insert(value) != value,
+            _ => true,
+        }
+    }
+}
+
+/// The exposed entries that touch one stretch of a resource.
+type Cell = Vec<(Class, Vec<Exposed>)>;
 
 /// The points to mark among `entries`, which touch one resource and are in the order of execution.
 /// `None` if so many race that all had better be marked.
@@ -171,24 +194,31 @@ fn races(entries: &[&Entry]) -> Option<Vec<Point>> {
                     continue;
                 }
                 // A crowd that races with this entry will race with more, at quadratic cost.
-                if earlier.len() > CROWD && marked[earlier[0]] != [false; 2] {
+                if earlier.len() > CROWD && marked[earlier[0].index] != [false; 2] {
                     return None;
                 }
-                earlier.retain(|&other| {
-                    let ordered = entry.view.follows(entries[other].stamp);
-                    if !ordered {
-                        marked[other][usize::from(excluded)] = true;
+                earlier.retain_mut(|other| {
+                    if !entry.view.follows(entries[other.index].stamp) {
+                        marked[other.index][usize::from(excluded)] = true;
                         marked[index][usize::from(excluded)] = true;
+                        return true;
                     }
-                    !(ordered && entry.class.covers(*class))
+                    let hidden = *class == entry.class
+                        || (entry.class.covers(*class) && other.bury(entry.class.touch));
+                    !(hidden && entry.hides)
                 });
             }
+            cell.retain(|(_, earlier)| !earlier.is_empty());
+            let exposed = Exposed { index, beneath: None };
             match cell.iter_mut().find(|(class, _)| *class == entry.class) {
                 Some((_, same)) => {
-                    same.pop_if(|last| entries[*last].stamp.task == entry.stamp.task);
-                    same.push(index);
+                    let hidden = |last: &mut Exposed| {
+                        entry.hides && entry.view.follows(entries[last.index].stamp)
+                    };
+                    while same.pop_if(hidden).is_some() {}
+                    same.push(exposed);
                 }
-                None => cell.push((entry.class, vec![index])),
+                None => cell.push((entry.class, vec![exposed])),
             }
         }
     }
@@ -256,8 +286,9 @@ impl World {
             let identity = digest((resource, &range, class, point, view.within_epoch()));
             self.conflicts.digest = self.conflicts.digest.wrapping_add(identity);
         }
-        let entry =
-            Entry { resource, range, class, point, guard: guard.map(|guard| guard.1), stamp, view };
+        let hides = !matches!(resource, Resource::Locks(_)) || !self.marks.contains(point);
+        let guard = guard.map(|guard| guard.1);
+        let entry = Entry { resource, range, class, point, guard, hides, stamp, view };
         self.conflicts.entries.push_front_mut(entry);
     }
 
@@ -313,7 +344,7 @@ impl World {
         entries.sort_by_key(|entry| entry.resource);
         let mut marks = Vec::new();
         for entries in entries.chunk_by(|a, b| a.resource == b.resource) {
-            if !entries.iter().map(|entry| entry.stamp.task).all_equal() {
+            if !entries.is_sorted_by(|earlier, later| later.view.follows(earlier.stamp)) {
                 let all = || {
                     entries
                         .iter()

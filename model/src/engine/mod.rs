@@ -9,6 +9,7 @@ pub(crate) mod clock;
 pub(crate) mod conflicts;
 mod error;
 mod history;
+mod known;
 mod livelock;
 mod machine;
 pub(crate) mod marks;

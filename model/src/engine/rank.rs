@@ -219,8 +219,11 @@ impl Rank {
     pub(crate) async fn end<T>(&self, state: RankState) -> T {
         self.effect(|world, task| {
             world.open_sections(task);
-            let task = &mut world[task];
-            (task.ended, task.snapshot) = (Some(state), None);
+            world[task].ended = Some(state);
+            // A rank's last snapshot tells which branches it took.
+            if task != self.id.into() {
+                world[task].snapshot = None;
+            }
         });
         self.world.borrow_mut()[self.task].answers.clear();
         pending().await

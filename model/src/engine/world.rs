@@ -143,7 +143,10 @@ impl World {
     /// The answer to `wait`, if the task can go on.
     pub fn answer(&mut self, task: TaskId, wait: &Wait) -> Option<u32> {
         match wait {
-            Wait::Request(request) => self.request(task, *request).is_complete().then_some(0),
+            Wait::Request(request) => {
+                self.open_sections(task);
+                self.request(task, *request).is_complete().then_some(0)
+            }
             Wait::System(call) if !call.contended => self.admits(task, call).then_some(0),
             Wait::Fault(_) if self.faults_left == 0 => Some(self[task].granted.take().unwrap_or(0)),
             _ => self[task].granted.take(),

@@ -47,6 +47,8 @@ pub(crate) struct Part {
 pub(super) struct Entry {
     waiter: Waiter,
     step: u32,
+    /// Whether its member blocks, and needs all others.
+    waits_for_all: bool,
     needs: Needs,
     value: Value,
     known: Known,
@@ -133,7 +135,7 @@ impl Round {
         let known = if silent || self.guess {
             Known::default()
         } else {
-            Known::join(needed.map(|entry| &entry.known))
+            Known::join_all(needed.map(|entry| entry.known.clone()))
         };
         let value = if let Needs::Root(root) = needs {
             entry(*root).map(|root| root.value.clone())
@@ -147,7 +149,8 @@ impl Round {
 impl World {
     fn enter(&mut self, task: TaskId, comm: &Comm, part: Part, function: &'static str) -> Request {
         let Part { name, root, needs, value, blocking, guess, call } = part;
-        let synchronising = blocking && !guess && needs == Needs::All && comm.size() == self.size();
+        let waits_for_all = blocking && needs == Needs::All;
+        let synchronising = waits_for_all && !guess && comm.size() == self.size();
         if synchronising {
             // Nobody gets past it before everybody, so it brings nothing nearer.
             self[task].releasable.clear();
@@ -179,7 +182,7 @@ impl World {
             guess,
         });
         round.entries[comm.rank() as usize] =
-            Some(Entry { waiter, step, needs: needs.clone(), value, known, call });
+            Some(Entry { waiter, step, waits_for_all, needs: needs.clone(), value, known, call });
         round.synchronising &= synchronising;
         round.guess |= guess;
         let complete = rounds.take_complete();
@@ -219,21 +222,28 @@ impl World {
         let known = if new_epoch || round.guess {
             Known::default()
         } else {
-            Known::join(entries().map(|entry| &entry.known))
+            Known::join_all(entries().map(|entry| entry.known.clone()))
         };
         if new_epoch {
             self.end_epoch();
         }
+        let mut below = Known::default();
         for entry in entries() {
+            let task = &mut self[entry.waiter.task];
             if new_epoch {
-                let task = &mut self[entry.waiter.task];
-                task.clock.forget();
                 task.mailbox.forget_runs();
+            }
+            if entry.waits_for_all && !round.guess {
+                task.clock.forget();
             }
             let result = match &entry.needs {
                 Needs::All => Completion::new(all.clone(), known.clone()),
+                Needs::Below(_) => Completion::new(Value::None, below.clone()),
                 needs => round.partial_result(needs, known.is_empty()),
             };
+            if matches!(entry.needs, Needs::Below(_)) {
+                below = below.join(&entry.known);
+            }
             self.complete(entry.waiter, result);
         }
     }

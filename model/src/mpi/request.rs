@@ -166,7 +166,7 @@ impl World {
         }
         let Completion { message, known } = state.completion.expect("the request is complete");
         match &mut self[task].loose_run {
-            Some((_, withheld)) => *withheld = Known::join([&*withheld, &known]),
+            Some((_, withheld)) => *withheld = withheld.join(&known),
             None => self[task].clock.learn(&known),
         }
         message

@@ -59,6 +59,11 @@ pub fn sections(script: &mut Script, dice: &Dice, file: Handle) {
             false => Call::fcntl(args::RangeLock { file, lock, start, len, wait }),
         })
     };
+    let awaited = dice.one_in(6).then(|| {
+        let order = dice.order(script.size());
+        let receive = args::Recv { source: order[1] as i32, tag: 5, ..Default::default() };
+        (order[0], order[1], script.only(order[0], Call::MPI_Irecv(receive)))
+    });
     script.some(|member| lock(member, false).filter(|_| tries != Some(member)));
     if let Some(trier) = tries {
         script.some(|member| lock(member, false).filter(|_| member == trier));
@@ -69,7 +74,12 @@ pub fn sections(script: &mut Script, dice: &Dice, file: Handle) {
         let (direction, a) = accesses[member].clone();
         (tries != Some(member)).then_some(Call::PosixAccess((direction, Pointer::Explicit), a))
     });
-    if dice.one_in(8) {
+    if let Some((receiver, sender, request)) = awaited {
+        // The holder only waits, for a message that comes after another's section.
+        script.some(|member| lock(member, true).filter(|_| member == sender));
+        send(script, dice, sender, receiver, 5);
+        script.only(receiver, Call::MPI_Wait(args::Wait { request, status: false }));
+    } else if dice.one_in(8) {
         // One rank gives its lock back before the others need it to answer.
         let early = dice.below(script.size());
         script.some(|member| lock(member, true).filter(|_| member == early));
