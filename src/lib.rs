@@ -14,6 +14,7 @@ pub mod reproducer;
 pub mod scenario;
 mod status;
 pub mod suite;
+pub mod view;
 
 pub use rankcheck_model as model;
 pub use rankcheck_properties as properties;

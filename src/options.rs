@@ -12,6 +12,7 @@ use rankcheck_properties::Checker;
 use crate::range::{Checked, RankRange};
 use crate::scenario::{Expectation, Settings};
 use crate::suite::{Case, CiOptions};
+use crate::view::ViewOptions;
 use crate::{Status, output, render};
 
 /// `--ranks` and `--set`.
@@ -128,7 +129,7 @@ impl FormatOptions {
     }
 }
 
-/// Where a [`Report`] goes: `--json`, `--out`, `--junit` and `--sarif`.
+/// Where a [`Report`] goes: `--json`, `--out`, `--html`, `--dot`, `--junit` and `--sarif`.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ReportOptions {
     /// Text or JSON.
@@ -137,6 +138,9 @@ pub struct ReportOptions {
     /// Keep the report and the counterexample in this folder, for `replay` and `reproduce`
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+    /// The files to look at.
+    #[command(flatten)]
+    pub view: ViewOptions,
     /// The files for CI.
     #[command(flatten)]
     pub ci: CiOptions,
@@ -146,6 +150,7 @@ impl ReportOptions {
     /// Refuses to replace a file that is not ours. Call it before long work.
     pub fn ensure_writable(&self) -> Result<()> {
         self.out.iter().try_for_each(|folder| output::ensure_savable(folder))?;
+        self.view.ensure_writable()?;
         self.ci.ensure_writable()
     }
 
@@ -165,6 +170,7 @@ impl ReportOptions {
             self.ci.write(&[case.named(first.map_or("", |step| &step.site.file), "")])?;
         }
         self.format.print(checked, || render::checked(checked, self.out.as_deref()))?;
+        self.view.write(&checked.report, program, &[])?;
         Ok(checked.report.verdict.into())
     }
 }

@@ -1,5 +1,7 @@
 //! What a check ends in, as data. Rendering is a separate step.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::profile::Profile;
@@ -146,9 +148,23 @@ pub struct Finding {
     pub notes: Vec<String>,
     /// What to change.
     pub help: String,
+    /// For a fault in a file's data: where.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<FileBytes>,
     /// In the first finding: what the profile's libraries go on to do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub symptom: Option<Symptom>,
+}
+
+/// Some bytes of a file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileBytes {
+    /// The file.
+    pub path: crate::call::Name,
+    /// The first byte.
+    pub offset: u64,
+    /// How many bytes.
+    pub length: u64,
 }
 
 /// A call that some ranks make at one place.
@@ -245,6 +261,19 @@ pub enum Decision {
     Fail(SystemCall),
 }
 
+impl fmt::Display for Decision {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Proceed(call) => write!(f, "its {call} goes next"),
+            Self::Match(source) => write!(f, "its wildcard matches rank {source}"),
+            Self::Release => f.write_str("it returns early"),
+            Self::Answer(answer) => write!(f, "it gets the answer {answer}"),
+            Self::Retry => f.write_str("it tries again"),
+            Self::Fail(call) => write!(f, "its {call} fails"),
+        }
+    }
+}
+
 /// A system call beneath an API call.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SystemCall {
@@ -256,6 +285,21 @@ pub struct SystemCall {
     pub offset: u64,
     /// How many bytes; 0 for all that follow, or where it has no meaning.
     pub length: u64,
+}
+
+/// Such as "write-lock `a.dat` 64+128".
+impl fmt::Display for SystemCall {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        use SystemCallName::*;
+        let Self { name, path, offset, length } = self;
+        write!(f, "{name} `{path}`")?;
+        match name {
+            ReadLock | WriteLock | Unlock if *length == 0 => write!(f, " from {offset} on"),
+            Read | Write | ReadLock | WriteLock | Unlock => write!(f, " {offset}+{length}"),
+            Truncate => write!(f, " to {offset}"),
+            Open | Close | Sync | Size | Unlink | Rename => Ok(()),
+        }
+    }
 }
 
 words! {

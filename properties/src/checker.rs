@@ -74,6 +74,7 @@ impl Checker {
             exhaustive: false,
             every_content: self.properties.iter().any(|property| property.needs_every_content()),
             trace: self.properties.iter().any(|property| property.needs_trace()),
+            trace_filter: None,
             progress: self.progress.clone(),
         })
     }

@@ -7,6 +7,7 @@ mod completions;
 mod conform;
 mod doctor;
 mod example;
+mod explore;
 mod lustre;
 mod merge;
 mod profiles;
@@ -41,6 +42,7 @@ enum Command {
     Record(record::Args),
     Show(show::Args),
     Reproduce(reproduce::Args),
+    Explore(explore::Args),
     Props(props::Args),
     Conform(conform::Args),
     Stacks(stacks::Args),
@@ -70,6 +72,7 @@ pub fn main() -> Status {
         Command::Record(args) => args.run(),
         Command::Show(args) => args.run(),
         Command::Reproduce(args) => args.run(),
+        Command::Explore(args) => args.run(),
         Command::Props(args) => args.run(),
         Command::Conform(args) => args.run(),
         Command::Stacks(args) => args.run(),

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::options::{CheckOptions, FormatOptions, ScenarioOptions};
 use crate::replay::{self, SiteOptions, StackOptions};
-use crate::{Status, input, output, render};
+use crate::view::ViewOptions;
+use crate::{Status, input, output, progress, render};
 
 /// In a `--batch` or `--out` folder.
 const RESULT: &str = "replay.json";
@@ -41,6 +42,8 @@ pub struct Args {
     check: CheckOptions,
     #[command(flatten)]
     format: FormatOptions,
+    #[command(flatten)]
+    view: ViewOptions,
 }
 
 /// What `--json` prints. With several stacks the first fields are those of the most telling one.
@@ -62,6 +65,10 @@ fn parse(json: &str) -> Result<Printed> {
 impl Args {
     pub fn run(self) -> Result<Status> {
         if input::read_text(&self.file.join(SCRIPT)).is_ok_and(|text| text.contains(SCRIPT_MARK)) {
+            ensure!(
+                !self.view.is_wanted(),
+                "give `--html` and `--dot` with `--batch`: the job writes them"
+            );
             let result = self.file.join(RESULT);
             ensure!(
                 result.exists(),
@@ -75,6 +82,7 @@ impl Args {
         if let Some(folder) = self.out.as_ref().or(self.batch.as_ref()) {
             output::ensure_replaceable(&folder.join(RESULT), |text| parse(text).is_ok())?;
         }
+        self.view.ensure_writable()?;
         let input = replay::completed(input::load(&self.file, &self.scenario)?);
         let checker = self.check.checker(input.profile.clone(), input.faults)?;
         let stacks = self.stacks.find()?;
@@ -111,6 +119,10 @@ impl Args {
         let telling =
             all.iter().min_by_key(|replay| (!replay.confirmed, replay.outcome == Outcome::Pass));
         let first = telling.context("there is no stack; see `rankcheck doctor`")?.clone();
+        if self.view.is_wanted() {
+            let report = progress::check(checker.clone(), &input.program)?;
+            self.view.write(&report, &input.program, &all)?;
+        }
         let printed = Printed { first, matrix: if all.len() > 1 { all } else { Vec::new() } };
         if let Some(folder) = &self.out {
             output::write_json(&folder.join(RESULT), &printed)?;

@@ -43,7 +43,7 @@ fn brief(finding: &Finding) -> Vec<Group<'static>> {
     vec![titled(finding).elements(finding.sites.first().map(unquoted))]
 }
 
-fn owner(owner: Owner) -> &'static str {
+pub fn owner(owner: Owner) -> &'static str {
     match owner {
         Owner::Application => "the application",
         Owner::Hdf5 => "HDF5; the program is legal",

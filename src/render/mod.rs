@@ -2,10 +2,10 @@
 //!
 //! The text carries colour codes. [`output::print`](crate::output::print) and [`plain`] drop them.
 
-mod finding;
+pub(crate) mod finding;
 pub mod replay;
-mod source;
-mod symptom;
+pub(crate) mod source;
+pub(crate) mod symptom;
 
 use std::path::Path;
 

@@ -9,15 +9,18 @@ use super::{WIDTH, line, more, source, tame};
 /// How many groups of ranks are shown.
 const GROUPS: usize = 4;
 
-pub fn group(symptom: &Symptom) -> Group<'static> {
-    let Symptom { outcome, summary, groups, cycle, .. } = symptom;
-    // The groups that tell most come first: those that failed, then those on the cycle.
-    let telling = |&index: &usize| match groups[index].state {
+/// The groups' indices. Those that tell most come first: those that failed, then those on the cycle.
+pub fn most_telling(Symptom { groups, cycle, .. }: &Symptom) -> impl Iterator<Item = usize> {
+    (0..groups.len()).sorted_by_key(|&index| match groups[index].state {
         RankState::Aborted | RankState::Crashed => 0,
         RankState::Blocked => 1 + cycle.iter().position(|&on| on == index).unwrap_or(cycle.len()),
         RankState::Unknown | RankState::Finished => usize::MAX,
-    };
-    let shown = (0..groups.len()).sorted_by_key(telling).take(GROUPS);
+    })
+}
+
+pub fn group(symptom: &Symptom) -> Group<'static> {
+    let Symptom { outcome, summary, groups, .. } = symptom;
+    let shown = most_telling(symptom).take(GROUPS);
     Level::NOTE
         .with_name(format!("symptom[{outcome}]"))
         .secondary_title(tame(summary))
@@ -26,7 +29,8 @@ pub fn group(symptom: &Symptom) -> Group<'static> {
         .elements(wait_cycle(symptom).map(|cycle| line("wait-for cycle", &cycle)))
 }
 
-fn standing(RankGroup { state, site, stack }: &RankGroup) -> Message<'static> {
+/// Such as "rank 0 waits in H5Fclose at a.c:12".
+pub fn headline(RankGroup { state, site, .. }: &RankGroup) -> String {
     let (ranks, call) = (&site.ranks, source::call(site));
     let place = match state {
         RankState::Finished => format!("{} finished", ranks.verb("has", "have")),
@@ -35,11 +39,16 @@ fn standing(RankGroup { state, site, stack }: &RankGroup) -> Message<'static> {
         RankState::Crashed => format!("{} in {call}", ranks.verb("crashes", "crash")),
         RankState::Unknown => format!("{} past the last known call", ranks.verb("is", "are")),
     };
+    format!("{ranks} {place}")
+}
+
+fn standing(group: &RankGroup) -> Message<'static> {
+    let RankGroup { site, stack, .. } = group;
     let frames = stack.iter().map(|frame| format!("> {frame}")).join(" ");
     let details = [frames, site.label.clone()].into_iter().filter(|detail| !detail.is_empty());
     let indented = textwrap::Options::new(WIDTH - 5).initial_indent("  ").subsequent_indent("  ");
     let details = details.map(|detail| textwrap::fill(&tame(&detail), &indented));
-    let text = [tame(&format!("{ranks} {place}"))].into_iter().chain(details).join("\n");
+    let text = [tame(&headline(group))].into_iter().chain(details).join("\n");
     Level::NOTE.no_name().message(text)
 }
 

@@ -195,6 +195,7 @@ fn finding(symptom: Symptom) -> Finding {
         sites,
         notes: vec!["the model finds no fault in this program; the failure may lie in a library beneath the call".into()],
         help: String::new(),
-        symptom: Some(symptom),
+        bytes: None,
+symptom: Some(symptom),
     }
 }

@@ -33,7 +33,7 @@ fn standing(RankGroup { state, site, stack }: &RankGroup) -> Option<String> {
 }
 
 pub(super) fn text(reproducer: &Reproducer, uses_hdf5: bool) -> String {
-    let Finding { kind, owner, title, sites, notes, help, symptom } = reproducer.finding();
+    let Finding { kind, owner, title, sites, notes, help, symptom, .. } = reproducer.finding();
     let (found, release) = (&reproducer.counterexample, env!("CARGO_PKG_VERSION"));
     let (profile, ranks) = (&found.profile, found.program.size());
     let (whose, expected) = match owner {

@@ -30,7 +30,7 @@ pub use marks::{Dependence, Reduction};
 pub use rank::{Frame, Rank, Steps};
 pub(crate) use run::Blockers;
 pub use run::{Blocker, Divergence, Failure, Place, Post, RankEnd, Run, Tier};
-pub use search::{Judge, Schedules, Search, Searched, State};
+pub use search::{Judge, Schedules, Search, Searched, State, TraceFilter};
 pub use trace::{Event, Happening, OpenChoice};
 pub use value::{Data, Value};
 pub(crate) use value::{Digested, Map, digest, digest_set};

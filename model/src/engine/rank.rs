@@ -250,9 +250,12 @@ impl Rank {
 
     pub(crate) fn trace(&self, what: impl FnOnce() -> Happening) {
         if self.tracing {
-            let (stack, what) = (self.stack(), what());
+            let (filter, what) = (self.setup.search.trace_filter.as_ref(), what());
             self.effect(|world, task| {
-                world.trace.push_front_mut(Event { place: world.place(task), stack, what })
+                let place = world.place(task);
+                if filter.is_none_or(|wanted| wanted(place, &what)) {
+                    world.trace.push_front_mut(Event { place, stack: self.stack(), what });
+                }
             });
         }
     }

@@ -1,6 +1,7 @@
 //! The search: passes of Stateright's depth-first checker, until one finds no new conflict.
 
-use std::fmt;
+mod explorer;
+
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
@@ -13,13 +14,16 @@ use super::livelock::StateGraph;
 use super::machine::Machine;
 use super::marks::{Marks, Point};
 use super::world::{Setup, World};
-use super::{Action, Budget, Dependence, Progress, Reduction, Run, digest};
+use super::{Action, Budget, Dependence, Happening, Place, Progress, Reduction, Run, digest};
 use crate::protocols::Protocols;
 use crate::report::{Counts, Finding, RankState};
 use crate::{Profile, Program};
 
 /// Says what is wrong with a run; nothing if it is right.
 pub type Judge = Arc<dyn Fn(&Run) -> Vec<Finding> + Send + Sync>;
+
+/// Says whether a step of an API call is worth keeping.
+pub type TraceFilter = Arc<dyn Fn(Place, &Happening) -> bool + Send + Sync>;
 
 /// A search over the schedules of one valid program.
 #[derive(Clone, Default)]
@@ -43,6 +47,8 @@ pub struct Search {
     pub every_content: bool,
     /// Keep every step in [`Run::trace`].
     pub trace: bool,
+    /// Keep only the steps that this accepts.
+    pub trace_filter: Option<TraceFilter>,
     /// Is called a few times a second.
     pub progress: Option<Progress>,
 }
@@ -83,29 +89,6 @@ impl Hash for State {
 impl PartialEq for State {
     fn eq(&self, other: &Self) -> bool {
         self.0.fingerprint == other.0.fingerprint
-    }
-}
-
-/// Each rank's current call, or the findings at an end.
-impl fmt::Debug for State {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match &self.0.world {
-            Some(world) => {
-                let ranks = world.tasks[..world.size() as usize]
-                    .iter()
-                    .map(|task| (task.step, task.rank))
-                    .into_group_map();
-                let ranks = ranks
-                    .into_iter()
-                    .sorted()
-                    .map(|(step, ranks)| (step, crate::RankSet::from_iter(ranks)));
-                ranks
-                    .into_iter()
-                    .try_for_each(|(step, ranks)| writeln!(f, "{ranks}: in call {step}"))
-            }
-            None if self.0.findings.is_empty() => f.write_str("the run ends with no finding"),
-            None => write!(f, "{}", self.0.findings.iter().format("\n")),
-        }
     }
 }
 
@@ -342,10 +325,6 @@ impl Model for Schedules {
         Some(next)
     }
 
-    fn format_action(&self, action: &Action) -> String {
-        format!("task {}: {:?}", action.task.0, action.what)
-    }
-
     fn properties(&self) -> Vec<Property<Self>> {
         vec![Property::always("no fault", |pass: &Self, state: &State| {
             !pass.is_over() && (state.0.findings.is_empty() || pass.setup.search.exhaustive)
@@ -367,17 +346,6 @@ impl Search {
     /// Searches until `judge` finds a run wrong, no schedule is left, or the budget is spent.
     pub fn run(self, judge: &Judge) -> Searched {
         self.passes(judge).0
-    }
-
-    /// The model that the search's last pass explores, to be browsed.
-    pub fn schedules(self, judge: &Judge) -> Schedules {
-        let (_, mut marks) = self.clone().passes(judge);
-        marks.branching = true;
-        let budget = Budget { time: std::time::Duration::MAX, states: u64::MAX, ..self.budget };
-        Schedules {
-            browsing: true,
-            ..Schedules::new(&Self { budget, ..self }.setup(), &marks, judge)
-        }
     }
 
     fn passes(self, judge: &Judge) -> (Searched, Marks) {

@@ -1,5 +1,7 @@
 //! The steps of one run through all layers, kept on request.
 
+use std::fmt;
+
 use super::Place;
 use crate::RankId;
 use crate::report::SystemCall;
@@ -53,6 +55,23 @@ pub enum Happening {
     System(SystemCall),
     /// HDF5's file layout decides whether the library communicates here.
     Open(OpenChoice),
+}
+
+impl fmt::Display for Happening {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Enter => f.write_str("enter"),
+            Self::Collective { name, root: Some(root), .. } => write!(f, "MPI_{name}, root {root}"),
+            Self::Collective { name, .. } => write!(f, "MPI_{name}"),
+            Self::Repeat(times) => write!(f, "the same {times} more times, with no data"),
+            Self::Send { to, tag, bytes } => write!(f, "send {bytes} bytes to {to}, tag {tag}"),
+            Self::Receive { from: Some(from), tag } => write!(f, "receive from {from}, tag {tag}"),
+            Self::Receive { from: None, tag } => write!(f, "receive from any rank, tag {tag}"),
+            Self::Waitall(requests) => write!(f, "MPI_Waitall of {requests}"),
+            Self::System(call) => call.fmt(f),
+            Self::Open(choice) => write!(f, "left to the file's layout: {choice:?}"),
+        }
+    }
 }
 
 /// Communication that an abstract model of HDF5 cannot predict.

@@ -7,7 +7,7 @@ use rankcheck_model::call::Layer;
 use rankcheck_model::engine::{Access, Cells, Level, Place, Run};
 use rankcheck_model::fs::{Extent, FileId, Label};
 use rankcheck_model::profile::{Driver, FileSystem, Locks, MpiIo};
-use rankcheck_model::report::{Finding, Kind, Owner, RankState};
+use rankcheck_model::report::{FileBytes, Finding, Kind, Owner, RankState};
 
 use super::MOST_FINDINGS;
 use super::races::{AccessId, Flaw, Sweep};
@@ -60,11 +60,22 @@ pub(super) fn check(run: &Run) -> Vec<Finding> {
             .flatten()
             .find(|extent| extent.label == Label::Garbage)
             .filter(|_| flaws.is_empty());
-        findings.extend(garbage.map(|extent| explain_garbage(run, file, extent, &accesses)));
+        let within = |bytes: &Range<u64>, finding| {
+            let (path, offset, length) =
+                (run.path(file).clone(), bytes.start, bytes.end - bytes.start);
+            Finding { bytes: Some(FileBytes { path, offset, length }), ..finding }
+        };
+        findings.extend(
+            garbage.map(|extent| {
+                within(&extent.range(), explain_garbage(run, file, extent, &accesses))
+            }),
+        );
         let distinct =
             flaws.iter().unique_by(|(flaw, _)| culprits(run, flaw).map(|place| source(run, place)));
         findings.extend(
-            distinct.take(MOST_FINDINGS).map(|(flaw, bytes)| explain(run, file, flaw, bytes)),
+            distinct
+                .take(MOST_FINDINGS)
+                .map(|(flaw, bytes)| within(bytes, explain(run, file, flaw, bytes))),
         );
     }
     findings

@@ -28,6 +28,7 @@ pub fn finding(
         sites,
         notes: Vec::new(),
         help: help.into(),
+        bytes: None,
         symptom: None,
     }
 }

@@ -103,6 +103,7 @@ impl Recording {
             sites: self.call_sites(translation, calls.into_iter()),
             notes: Vec::new(),
             help: help.into(),
+            bytes: None,
             symptom: None,
         };
         let (mut notes, mut seen, mut passed_under) = (Vec::new(), Vec::new(), None);
