@@ -196,6 +196,6 @@ fn finding(symptom: Symptom) -> Finding {
         notes: vec!["the model finds no fault in this program; the failure may lie in a library beneath the call".into()],
         help: String::new(),
         bytes: None,
-symptom: Some(symptom),
+        symptom: Some(symptom),
     }
 }

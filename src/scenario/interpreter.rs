@@ -125,8 +125,13 @@ impl Session<'_> {
     pub fn run(&mut self, rank: RankId, start: Start) -> Result<Finished, ScenarioError> {
         let watch = self.watch.take().expect("each run gives the watch back");
         self.state.borrow_mut().run = Some(Run::new(self.job.clone(), rank, start, watch));
-        let ended = self.vm.eval_with_lazy_callbacks(&mut Scope::new(), &self.program);
+        let mut scope = Scope::new();
+        let ended = self.vm.eval_with_lazy_callbacks(&mut scope, &self.program);
         let run = self.state.borrow_mut().run.take().expect("the run was put there above");
+        if run.watch.has_stopped() {
+            // A runaway script's values can nest so deeply that freeing them would overflow the stack.
+            std::mem::forget(scope);
+        }
         let (finished, watch) = run.finish(ended.map(drop));
         self.watch = Some(watch);
         finished
@@ -213,7 +218,10 @@ impl Interpreter {
         engine.register_fn("pad", |text: &mut ImmutableString, length: i64, with: char| {
             pad_text(text, length, &with.to_string())
         });
-        engine.register_fn("pad", pad_text);
+        engine.register_fn("pad", pad_text).register_fn("replace", replace);
+        engine.register_fn("replace", |text: &mut ImmutableString, old: char, new: &str| {
+            replace(text, &old.to_string(), new)
+        });
 
         let state = self.state.clone();
         engine.on_progress(move |_| {
@@ -295,5 +303,14 @@ fn padding(length: i64, nested: bool) -> Result<usize, Box<EvalAltResult>> {
 fn pad_text(text: &mut ImmutableString, length: i64, with: &str) -> Result<(), Box<EvalAltResult>> {
     let missing = padding(length, false)?.saturating_sub(text.chars().count());
     *text += with.chars().cycle().take(missing).collect::<String>();
+    Ok(())
+}
+
+/// Likewise for `replace`.
+fn replace(text: &mut ImmutableString, old: &str, new: &str) -> Result<(), Box<EvalAltResult>> {
+    if text.matches(old).count().saturating_mul(new.len()) > limits::PADDING as usize {
+        return Err(format!("`replace` puts in at most {} bytes", limits::PADDING).into());
+    }
+    *text = text.replace(old, new).into();
     Ok(())
 }

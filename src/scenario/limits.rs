@@ -24,7 +24,7 @@ pub const BRANCHES: usize = 2048;
 pub const OPERATIONS: u64 = 1 << 26;
 /// Seconds that a rank computes between two API calls.
 pub const SILENT_SECONDS: u64 = 5;
-/// The length that `pad` can give an array or a string.
+/// The length that `pad` can give an array or a string, and that `replace` can put in.
 pub const PADDING: i64 = 1 << 22;
 /// Distinct lines that `print` shows.
 pub const PRINTED_LINES: usize = 200;
@@ -63,16 +63,22 @@ pub(super) struct Watch {
     silent: Option<(u32, Instant)>,
     /// The least resident memory seen.
     resident: u64,
+    stopped: bool,
 }
 
 impl Watch {
     pub fn new(allowance: Allowance) -> Self {
         let looked = allowance.began;
-        Self { allowance, operations: 0, looked, silent: None, resident: u64::MAX }
+        Self { allowance, operations: 0, looked, silent: None, resident: u64::MAX, stopped: false }
     }
 
     pub fn allowance(&self) -> &Allowance {
         &self.allowance
+    }
+
+    /// Whether a run has passed a limit.
+    pub fn has_stopped(&self) -> bool {
+        self.stopped
     }
 
     pub fn next_rank(&mut self) {
@@ -84,11 +90,12 @@ impl Watch {
     pub fn tick(&mut self, calls: u32) -> Result<(), String> {
         self.operations += 1;
         if self.operations > OPERATIONS {
+            self.stopped = true;
             return Err(format!("the script does not end within {OPERATIONS} operations"));
         }
         match Instant::now() {
             now if now == self.looked => Ok(()),
-            now => self.look(now, calls),
+            now => self.look(now, calls).inspect_err(|_| self.stopped = true),
         }
     }
 

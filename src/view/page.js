@@ -133,7 +133,7 @@ function timeline() {
   [...rowsOf((lane) => lane.marks), ...ends].forEach((at) => reveal(at - NEAR, at + NEAR + 1));
 
   let found = -1;
-  const search = Object.assign(make("input"), { type: "search", placeholder: "find a call, line or name" });
+  const search = Object.assign(make("input"), { type: "search", size: 24, placeholder: "find a call, line or name" });
   search.setAttribute("aria-label", search.placeholder);
   search.onkeydown = ({ key }) => {
     if (key !== "Enter") return;
@@ -278,10 +278,9 @@ document.querySelector("main").append(make("div",
   first && make("p", make("b", "Owner: "), `${first.owner}. `, first.help && [make("b", "Help: "), first.help]),
   [...(first?.notes ?? []), ...data.remarks].map((note) => make("p.faint", note)),
   data.replays.map(replay),
-  make(`div.columns${layout}`, calls, first && make("aside",
+  make(`div.columns${layout}`, make("div", calls, data.files.map(fileMap)), first && make("aside",
     first.symptom && !data.replays.length && [make("h2", first.symptom.edges.length ? "Who waits for whom" : "How it ends"), graph(first.symptom)],
     make("h2", "Source"), first.sites.map(site))),
-  data.files.map(fileMap),
   later.length > 0 && make("h2", "Later findings"),
   later.map(({ kind, title, sites }) => make("details", make("summary", make("b", kind), `: ${title}`), sites.map(site)))));
 [scrollToCause, ...afterLayout].forEach((finish) => finish());

@@ -1,0 +1,216 @@
+//! Mistakes, runaway scripts, damaged files and a failing disk end in a cause, and spoil nothing.
+
+use std::fs;
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use crate::support::{Folder, Ran};
+
+/// Checks `file` with 4 GiB of address space.
+fn capped(folder: &Folder, file: &str) -> Ran {
+    folder.shell(&format!("ulimit -v {}; rankcheck check {file}", 4 << 20))
+}
+
+fn refused(script: &str) -> Ran {
+    capped(Folder::new().write("a.rhai", script), "a.rhai --max-memory 1GiB").exits(2)
+}
+
+#[test]
+fn a_mistake_gets_its_place_and_a_suggestion() {
+    for (script, place, hint) in [
+        ("\nH5Fcreat(\"a\");", "2:1", "did you mean `H5Fcreate`"),
+        ("MPI_Send(1, #{ tga: 1 });", "1:1", "there are: dest, tag"),
+        ("MPI_Allreduce(#{ op: \"summ\" });", "1:1", "did you mean `sum`"),
+        ("let file = 1; MPI_File_close(fiel);", "1:30", "`file`"),
+        ("profile(\"lustr\");", "1:1", "did you mean `lustre`"),
+        ("MPI_Send(\"one\");", "1:1", "expected an integer"),
+        ("MPI_Barrier(); ranks(3);", "1:16", "before the first call"),
+        ("MPI_Send(1 / rank);", "1:12", "on rank 0"),
+        ("if rank == 0 { MPI_Barrier();", "1:", "}"),
+    ] {
+        refused(script).says(&format!("a.rhai:{place}")).says(hint);
+    }
+}
+
+#[test]
+fn a_mistyped_option_is_named() {
+    let folder = Folder::new();
+    for (options, cause) in [
+        ("--rank 3", "--ranks"),
+        ("--ranks 0", "from 1 to"),
+        ("--ranks 99999999999", "from 1 to"),
+        ("--ranks 8..2", "ends before it starts"),
+        ("--set row=3", "did you mean `rows`"),
+        ("--set rows=many", "takes an integer"),
+        ("--profile hdf5-1.9", "did you mean"),
+        ("--profile stripe_size=0", "stripe_size"),
+    ] {
+        folder.run(&format!("check scenarios/starter.rhai {options}")).exits(2).says(cause);
+    }
+    folder.run("check absent.rhai").exits(2).says("absent.rhai");
+}
+
+#[test]
+fn an_endless_loop_is_ended() {
+    refused("loop {}").says("does not end");
+}
+
+#[test]
+fn runaway_data_is_ended() {
+    refused("let s = \"x\"; loop { s += s; }").says("memory");
+    refused("let s = \"\"; s.pad(1 << 40, 'x');").says("`pad`");
+    refused("let s = \"\"; s.pad(1 << 20, 'x'); s.replace(\"x\", s);").says("`replace`");
+}
+
+#[test]
+fn memory_that_the_system_refuses_is_a_cause_and_no_crash() {
+    let folder = Folder::new();
+    folder.write("a.rhai", "let s = \"x\"; loop { s += s; }");
+    let ran = folder.shell("ulimit -v 600000; RAYON_NUM_THREADS=1 rankcheck check a.rhai");
+    ran.exits(3).says("the system refuses more memory");
+}
+
+#[test]
+fn deep_nesting_and_absurd_sizes_are_refused() {
+    refused(&format!("{}1{}", "(".repeat(100_000), ")".repeat(100_000))).says("nesting");
+    refused("fn f(x) { f(x) } f(1);").says("deeper");
+    refused("ranks(4000000000);").says("from 1 to");
+    refused("pwrite(open(\"f\"), #{ bytes: 1 << 62 });").says("2^58");
+    refused("").says("empty");
+}
+
+#[test]
+fn a_scenario_cannot_touch_the_machine() {
+    let folder = Folder::new();
+    folder.write("other.rhai", "let x = 1;").write("kept", "mine");
+    for script in ["import \"other\" as other;", "eval(\"1\");", "timestamp();"] {
+        folder.write("a.rhai", script).run("check a.rhai").exits(2);
+    }
+    let script = r#"ranks(1); existing_file("kept"); sleep(1000); unlink("kept");
+                    pwrite(open("made", #{ create: true }));"#;
+    folder.write("a.rhai", script).run("check a.rhai").exits(0);
+    assert!(folder.read("kept") == "mine" && !folder.path("made").exists());
+}
+
+#[test]
+fn cut_foreign_and_damaged_json_is_refused() {
+    let folder = Folder::new();
+    folder.run("check scenarios/reports/set_size.rhai --out found").exits(1);
+    let whole = folder.read("found/counterexample.json");
+    let edited = |pointer: &str, value: Value| {
+        let mut stored: Value = serde_json::from_str(&whole).unwrap();
+        *stored.pointer_mut(pointer).unwrap() = value;
+        stored.to_string()
+    };
+    for (text, cause) in [
+        (whole[..whole.len() / 2].into(), "not a whole JSON object"),
+        ("[".repeat(100_000), "not a whole JSON object"),
+        (r#"{"name": "a package"}"#.into(), "neither a program nor a counterexample"),
+        (folder.read("found/report.json"), "it is a report"),
+        ("\u{7f}ELF\0\0".into(), "not a text file"),
+        (edited("/version", json!(2)), "format 2 is not known"),
+        (edited("/program/version", json!(2)), "format 2 is not known"),
+        (edited("/program/ranks", json!([0, 9])), "that it lacks"),
+        (edited("/program/ranks", json!([])), "from 1 to"),
+        (edited("/program/calls/0", json!({ "system": {} })), "system"),
+        (edited("/profile/stripe_size", json!(0)), "stripe_size"),
+    ] {
+        capped(folder.write("bad.json", text), "bad.json").exits(2).says("bad.json").says(cause);
+    }
+}
+
+#[test]
+fn files_saved_on_windows_read_alike() {
+    let folder = Folder::new();
+    let text = folder.read("scenarios/reports/set_size.rhai").replace("description", "größe");
+    let expected = folder.write("a.rhai", &text).run("check a.rhai --out found").exits(1).stdout;
+    let encodings = |text: &str| {
+        let text = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        [text.encode_utf16().flat_map(u16::to_le_bytes).collect(), text.into_bytes()]
+    };
+    for bytes in encodings(&text) {
+        assert_eq!(folder.write("a.rhai", bytes).run("check a.rhai --out found").stdout, expected);
+    }
+    for bytes in encodings(&folder.read("found/counterexample.json")) {
+        assert_eq!(folder.write("b.json", bytes).run("check b.json --out found").stdout, expected);
+    }
+}
+
+#[test]
+fn names_stay_text_in_the_terminal_junit_sarif_and_dot() {
+    let folder = Folder::new();
+    folder.write(
+        "a b#.rhai",
+        r#"profile("nfs-lock-held"); fcntl(open("\x1b[2J]]><b>\"{0}[x](y)%n&数据", #{ create: true }), "write");"#,
+    );
+    let ran = folder.run("check 'a b#.rhai' --junit j.xml --sarif s.json --dot g.dot").exits(1);
+    assert!(ran.says(r"\u{1b}[2J]]><b>").stdout.contains("%n&数据"));
+    let parse =
+        "import xml.etree.ElementTree as t; print(t.parse('j.xml').find('.//failure').text)";
+    folder.shell(&format!("python3 -c \"{parse}\"")).exits(0).says("]]><b>\"{0}");
+    assert!(folder.read("g.dot").contains(r#"\\u{1b}[2J]]><b>\"{0}[x](y)%n&amp;数据"#));
+    let sarif: Value = serde_json::from_str(&folder.read("s.json")).unwrap();
+    let result = &sarif["runs"][0]["results"][0];
+    assert_eq!(
+        result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"],
+        "a%20b%23.rhai"
+    );
+    folder.write("b.rhai", r#"open("{0}[x](y)");"#).run("check b.rhai --sarif s.json").exits(1);
+    assert!(folder.read("s.json").contains(r"{{0}}\\[x\\](y)"));
+}
+
+#[test]
+fn a_file_of_the_users_is_never_replaced() {
+    let folder = Folder::new();
+    folder.write("mine", "notes").write("out/report.json", "{}").write("io/starter.rhai", "edited");
+    for option in
+        ["--html mine", "--dot mine", "--junit mine", "--sarif mine", "--out mine", "--out out"]
+    {
+        folder.run(&format!("check scenarios/starter.rhai {option}")).exits(2);
+    }
+    folder.run("example --out io").exits(2);
+    let kept = ["mine", "out/report.json", "io/starter.rhai"].map(|name| folder.read(name));
+    assert_eq!(kept, ["notes", "{}", "edited"]);
+    for _ in 0..2 {
+        folder
+            .run("check scenarios/starter.rhai --html a --dot b --junit c --sarif d --out e")
+            .exits(0);
+    }
+}
+
+fn listing(folder: &Folder, name: &str) -> Vec<String> {
+    let entries = fs::read_dir(folder.path(name)).into_iter().flatten();
+    entries.map(|entry| entry.unwrap().file_name().to_string_lossy().into()).sorted().collect()
+}
+
+/// A limit on the size of files stands in for the full disk: a write fails part of the way.
+#[test]
+fn a_full_disk_leaves_no_half_written_result() {
+    let folder = Folder::new();
+    for option in ["--out out", "--html out/page.html", "--junit out/junit.xml"] {
+        let check = format!("rankcheck check scenarios/reports/set_size.rhai {option}");
+        folder
+            .shell(&format!("trap '' XFSZ; ulimit -f 1; {check}"))
+            .exits(2)
+            .says("cannot write out/");
+        assert_eq!(listing(&folder, "out"), [""; 0]);
+    }
+    folder
+        .shell("rankcheck check scenarios/starter.rhai > /dev/full")
+        .exits(2)
+        .says("No space left");
+}
+
+#[test]
+fn an_interrupted_check_leaves_the_earlier_result_whole() {
+    let folder = Folder::new();
+    folder.run("check scenarios/reports/set_size.rhai --out out").exits(1);
+    let before = folder.read("out/report.json");
+    folder.write("a.rhai", "loop {}");
+    folder
+        .shell("timeout --preserve-status -s INT 0.3 rankcheck check a.rhai --out out")
+        .exits(130);
+    assert_eq!(listing(&folder, "out"), ["counterexample.json", "report.json"]);
+    assert_eq!(folder.read("out/report.json"), before);
+}
