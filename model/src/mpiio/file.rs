@@ -228,6 +228,9 @@ impl File {
     /// The barrier that ends `MPI_File_set_view`. The real one carries nothing; this one tells
     /// whether the views differ, which the standard's rule for the shared pointer asks.
     pub(super) async fn barrier_after_view(&mut self, rank: &Rank) {
+        if self.tier != Tier::Application {
+            return rank.barrier(&self.comm).await;
+        }
         let views = rank.share(&self.comm, "Barrier", Value::Int(self.view as i64)).await;
         self.views_differ =
             !*Gathered::of(&views).derive(|views| views.iter().map(Value::int).all_equal());

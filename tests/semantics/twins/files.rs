@@ -27,4 +27,6 @@ twins! {
            MPI_File_set_view(f, #{ disp: 4 * rank, blocks: [[0, 4]], extent: 8 }); MPI_File_write(f, #{ bytes: 16 }); MPI_File_close(f);"#,
     atomic_write_across_stripes on "lustre-localflock+stripe_count=2+stripe_size=16": "wrong-data MPI_File_write_at file-system corrupt" =>
         r#"let f = MPI_File_open("f"); MPI_File_set_atomicity(f, true); MPI_File_write_at(f, #{ bytes: if fixed { 16 } else { 32 } }); MPI_File_close(f);"#,
+    hdf5_hangs_on_a_lock_that_ompio_is_refused on "openmpi+nfs-lock-failing": "library-error H5Fclose file-system hang" =>
+        r#"if fixed { profile("nfs"); } H5Fclose(H5Fcreate("f.h5"));"#,
 }

@@ -104,7 +104,9 @@ async fn locked<T>(
 ) -> IoResult<T> {
     let Some(range) = range else { return work(file).await };
     let kind = if direction == Direction::Write { LockKind::Write } else { LockKind::Read };
-    file.descriptor(rank).await?.lock(rank, kind, range.clone(), true).await?;
+    let taken = file.descriptor(rank).await?.lock(rank, kind, range.clone(), true).await;
+    // A refusal is the cause, even where HDF5 hangs on it and never returns it.
+    taken.inspect_err(|error| rank.fail(error.clone(), false))?;
     let result = work(file).await;
     file.descriptor(rank).await?.lock(rank, LockKind::Unlock, range, true).await?;
     result
