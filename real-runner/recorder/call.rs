@@ -28,11 +28,13 @@ pub struct Call {
     pub returns_long: bool,
     /// It returns a pointer, null on failure.
     pub returns_pointer: bool,
+    /// It returns nothing, and cannot fail.
+    pub returns_nothing: bool,
     /// A test or a probe found nothing.
     pub found_nothing: bool,
     /// Memory that the library is given in place of an output that the caller ignores.
     pub spare: Vec<u64>,
-    sequels: [Option<(Sequel, Word)>; 3],
+    sequels: [Option<(Sequel, Word)>; 4],
 }
 
 impl Call {
@@ -47,9 +49,10 @@ impl Call {
             result: Word::NULL,
             returns_long: false,
             returns_pointer: false,
+            returns_nothing: false,
             found_nothing: false,
             spare: Vec::new(),
-            sequels: [None; 3],
+            sequels: [None; 4],
         }
     }
 
@@ -96,6 +99,7 @@ impl Call {
     /// Writes the fields of the return. After a failure nothing is asked of the library, whose
     /// error state the application may be about to read.
     pub fn conclude(&mut self, api: Api, result: Word, errno: i32) {
+        let result = if self.returns_nothing { Word::NULL } else { result };
         self.result = result;
         let value = if self.returns_long { result.long() } else { result.int().into() };
         let failed = match api {
@@ -108,6 +112,7 @@ impl Call {
         }
         if failed {
             self.fields.int(Key::Failed, if api == Api::Posix { errno.max(1) } else { 1 });
+            self.fields.nonzero(Key::Printed, api == Api::Hdf5 && crate::hdf5::prints_errors());
         } else {
             self.sequels.into_iter().flatten().for_each(|(sequel, word)| sequel(self, word));
         }
@@ -137,4 +142,8 @@ pub fn offset(call: &mut Call) {
 /// A file's new size.
 pub fn size(call: &mut Call) {
     call.long(Key::Bytes);
+}
+
+pub fn returns_nothing(call: &mut Call) {
+    call.returns_nothing = true;
 }

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 /// Writes of more bytes get no digest.
 pub const SMALL_WRITE: usize = 64 << 10;
 /// The same for a write of a whole dataset, which all ranks are more likely to repeat.
-pub const SMALL_DATASET: usize = 4 << 20;
+pub const SMALL_DATASET: usize = 64 << 20;
 
 #[derive(Default)]
 pub struct Digest(u64);

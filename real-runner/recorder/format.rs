@@ -279,6 +279,12 @@ numbered! {
         Adopted,
         /// The number of the site in a wrapper, such as netCDF, that made the call for the user.
         Caller,
+        /// HDF5 printed the error: the program had not switched that off.
+        Printed,
+        /// The world ranks of an intercommunicator's other group.
+        Remote,
+        /// A window, in a call that is not collective.
+        Window,
         /// `H5D_ALLOC_TIME_EARLY`.
         AllocEarly,
     }

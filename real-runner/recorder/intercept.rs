@@ -21,8 +21,9 @@ pub enum Manner {
     Plain,
     /// The same; and it may run the application's callbacks, whose calls are the user's.
     CallsBack,
-    /// A test or a probe: on return, and of those in a row that find nothing only the first.
-    Polls,
+    /// On return, when it is known whether the call matters. Of the tests and probes in a row that
+    /// find nothing, only the first.
+    OnReturn,
     /// As `Plain`, if the first argument is the descriptor of an ordinary file.
     OnFile,
     /// The same; but a library's calls are only counted, unless inner calls are asked for.
@@ -259,8 +260,8 @@ impl Thread {
         call.at = if row.name.ends_with("_async") { 3 } else { 0 };
         row.arguments.iter().for_each(|describe| describe(&mut call));
         let mut entry = std::mem::take(&mut call.fields);
-        let logged = !call.ignored;
-        if logged && row.manner != Manner::Polls {
+        let began = !call.ignored;
+        if began && row.manner != Manner::OnReturn {
             self.log_entry(row, frame, origin, &mut entry);
         }
 
@@ -276,8 +277,9 @@ impl Thread {
             }
         }
         let polled = call.found_nothing.then(Instant::now);
+        let logged = if row.manner == Manner::OnReturn { !call.ignored } else { began };
         if logged && self.polled.replace(polled).and(polled).is_none() {
-            if row.manner == Manner::Polls {
+            if row.manner == Manner::OnReturn {
                 self.log_entry(row, frame, origin, &mut entry);
             }
             self.log(Record::Leave, &mut call.fields);

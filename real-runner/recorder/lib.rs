@@ -28,3 +28,4 @@ mod paths;
 mod posix;
 mod python;
 mod site;
+mod streams;

@@ -47,6 +47,13 @@ pub fn library_path(call: &mut Call) {
     let path = target(from_c(path));
     describe(call, prefix, &path);
     note_mounts(path.parent().unwrap_or(&path));
+    OF_LIBRARIES.lock().insert(path, ());
+}
+
+static OF_LIBRARIES: Shared<PathBuf, ()> = Shared::new();
+
+pub fn is_used_by_library(path: &Path) -> bool {
+    OF_LIBRARIES.lock().contains_key(path)
 }
 
 /// Notes the mounts above `folder`, without their servers and of their options only those for locks.

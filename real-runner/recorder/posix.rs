@@ -1,15 +1,15 @@
-//! The C library's file and lock calls. What stdio reads and writes by itself is not seen.
+//! The C library's file and lock calls.
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use crate::call::{Call, flags, offset, size, skip};
+use crate::call::{Call, flags, offset, returns_nothing, size, skip};
 use crate::digest::{SMALL_WRITE, digest};
 use crate::foreign::Word;
 use crate::format::Key;
-use crate::{log, paths};
+use crate::{log, paths, streams};
 
 macro_rules! posix {
     ($name:ident, $family:ident, $manner:ident, $arguments:expr) => {
@@ -23,6 +23,10 @@ table! { posix, Plain;
     creat | creat64: open(opened, creation);
     fopen | fopen64: open(opened, stream_mode);
     fclose: close(closed_stream);
+    fflush | fseek | fseeko | fseeko64 | fsetpos | fsetpos64 (streams::flushed);
+    rewind: fflush(streams::flushed, returns_nothing);
+    fread(streams::read::<0>);
+    __fread_chk: fread(streams::read::<1>);
     close(closed);
     dup2 | dup3: close(skip, closed);
     unlink | remove (removed);
@@ -70,7 +74,7 @@ fn can_matter(path: &Path) -> bool {
         && !path.iter().any(|part| part == "__pycache__")
 }
 
-fn path_of(descriptor: i32) -> PathBuf {
+pub fn path_of(descriptor: i32) -> PathBuf {
     fs::read_link(format!("/proc/self/fd/{descriptor}")).unwrap_or_default()
 }
 
@@ -116,6 +120,9 @@ fn describe_opening(call: &mut Call, path: &Path) {
         let stream = call.returns_pointer;
         let descriptor = if stream { ask!(fileno(call.result)) } else { call.result }.int();
         call.fields.int(Key::Made, descriptor);
+        if stream && !call.ignored && call.by_user() {
+            streams::watch(call.result, descriptor);
+        }
         if let Some(state) = state(descriptor) {
             state.store(if call.ignored { IGNORED } else { LOGGED }, Relaxed);
         }
@@ -170,6 +177,7 @@ fn closed(call: &mut Call) {
 
 fn closed_stream(call: &mut Call) {
     let stream = call.take();
+    streams::close(call, stream);
     describe_closing(call, if stream == Word::NULL { -1 } else { ask!(fileno(stream)).int() });
 }
 

@@ -162,6 +162,73 @@ def exception_on_one_rank() -> None:
         file.create_dataset("field", (size // (rank - 1) ** 2,), dtype="i4")
 
 
+@mode("clean")
+def atomic_and_direct() -> None:
+    with shared() as file:
+        file.atomic = True
+        field = file.create_dataset("field", (size, 4), dtype="f8", chunks=True, track_order=True)
+        field.write_direct(np.full(4, rank + 0.5), dest_sel=np.s_[rank])
+        world.barrier()
+        assert field[(rank + 1) % size, 0] and field.astype("f4")[...].all()
+        file.require_dataset("field", (size, 4), "f8").attrs["empty"] = h5py.Empty("f4")
+        file.create_dataset("names", (size,), dtype="S8")[rank] = b"rank%d" % rank
+
+
+@mode("clean")
+def handles_left_to_the_collector() -> None:
+    file = shared()
+    kept = [file.create_group(f"step{step}").create_dataset("x", (size,), dtype="i4") for step in range(3)]
+    for field in kept[rank:]:
+        field[rank] = field.parent.file.id.id % 7
+    try:
+        file["absent"]
+    except KeyError:
+        file.attrs["fresh"] = True
+    file.close()
+
+
+@mode("clean")
+def virtual_and_external() -> None:
+    with h5py.File(f"part{rank}.h5", "w") as part:
+        part["x"] = np.full(4, rank)
+    world.barrier()
+    if rank == 0:
+        layout = h5py.VirtualLayout((size, 4), dtype="i8")
+        with h5py.File(path, "w") as file:
+            for other in range(size):
+                layout[other] = h5py.VirtualSource(f"part{other}.h5", "x", (4,))
+                file[f"part{other}"] = h5py.ExternalLink(f"part{other}.h5", "/")
+            file.create_virtual_dataset("x", layout)
+    world.barrier()
+    with h5py.File(path, "r") as file:
+        assert file[f"part{rank}"]["x"][0] == rank == file["x"][rank, 0]
+
+
+@mode("clean")
+def mpi4py_file() -> None:
+    file = MPI.File.Open(world, path, MPI.MODE_CREATE | MPI.MODE_WRONLY)
+    tile = MPI.INT.Create_vector(4, 1, size).Commit()
+    file.Set_view(4 * rank, MPI.INT, tile)
+    file.Write_all(np.full(4, rank, "i4"))
+    file.Close()
+
+
+@mode("collective-mismatch,deadlock H5Idec_ref,H5Fclose")
+def closed_on_rank0() -> None:
+    file = shared()
+    if rank == 0:
+        file.close()
+    world.barrier()
+
+
+@mode("collective-mismatch H5Ldelete,H5Gunlink")
+def deleted_on_rank0() -> None:
+    with shared() as file:
+        file.create_group("old")
+        if rank == 0:
+            del file["old"]
+
+
 for path in sys.argv[1:]:
     MODES[path]()
     world.barrier()

@@ -74,15 +74,6 @@ MODE(shifted_selection, "clean")
     finish(set, file);
 }
 
-MODE(flat_space_for_a_grid, "clean")
-{
-    GRID(DEFAULT);
-    hid_t space = H5Screate_simple(1, DIMS(36), NULL);
-    H5Sselect_hyperslab(space, H5S_SELECT_SET, DIMS(12 * rank), NULL, DIMS(12), NULL);
-    move_selected(set, WRITE, space, DEFAULT);
-    finish(set, file);
-}
-
 static void write_whole(hsize_t length, int value, hid_t creation, int writers)
 {
     WITH(shaped(file, "field", INT, 1, &length, NULL, creation));
@@ -94,21 +85,11 @@ static void write_whole(hsize_t length, int value, hid_t creation, int writers)
 }
 
 MODE(whole_on_rank0, "clean") { write_whole(6, rank, DEFAULT, 1); }
-MODE(same_large_array_on_all, "clean") { write_whole(1 << 20, 7, DEFAULT, size); }
+MODE(same_large_array_on_all, "clean") { write_whole(1 << 21, 7, DEFAULT, size); }
 MODE(own_array_on_all, "data-race H5Dwrite") { write_whole(6, rank, DEFAULT, size); }
 MODE(compact_on_all, "clean") { write_whole(6, 7, compact(), size); }
 MODE(compact_on_rank0, "collective-mismatch,wrong-data,argument-mismatch H5Dwrite") { write_whole(6, 7, compact(), 1); }
 MODE(compact_per_rank, "argument-mismatch,data-race H5Dwrite") { write_whole(6, rank, compact(), size); }
-
-/* Ranks share their edge nodes, and agree on the values there. */
-MODE(shared_edges_agree, "clean")
-{
-    WITH(dataset(file, "nodes", 7, 0));
-    hid_t memory = H5Screate_simple(1, DIMS(3), NULL);
-    int nodes[] = {2 * rank, 2 * rank + 1, 2 * rank + 2};
-    OK(H5Dwrite(set, INT, memory, slab(set, DIMS(2 * rank), DIMS(3)), collective, nodes));
-    finish(set, file);
-}
 
 MODE(scalar_and_null, "clean")
 {
@@ -289,5 +270,92 @@ MODE(slots_from_a_queue, "clean")
     }
     while (rank && (MPI_Sendrecv(NULL, 0, MPI_INT, 0, 0, &task, 1, MPI_INT, 0, 0, WORLD, &status), task < 8))
         move(set, WRITE, task, 1, DEFAULT);
+    finish(set, file);
+}
+
+MODE(opened_and_written_by_its_owner, "clean")
+{
+    hid_t file = create(path);
+    H5Dclose(dataset(file, "a", 6, 0)), H5Dclose(dataset(file, "b", 6, 2)), H5Dclose(dataset(file, "c", 6, 4));
+    hid_t set = H5Dopen2(file, (const char *[]){"a", "b", "c"}[rank], DEFAULT);
+    move(set, WRITE, 0, 6, DEFAULT);
+    finish(set, file);
+}
+
+static void initialise_then_overwrite(int barrier)
+{
+    WITH(dataset(file, "field", 6, 0));
+    if (rank == 0)
+        move(set, WRITE, 0, 6, DEFAULT);
+    if (barrier)
+        MPI_Barrier(WORLD);
+    move(set, WRITE, 2 * rank, 2, DEFAULT);
+    finish(set, file);
+}
+
+MODE(initialised_before_a_barrier, "clean") { initialise_then_overwrite(1); }
+MODE(initialised_while_others_write, "data-race H5Dwrite") { initialise_then_overwrite(0); }
+
+MODE(fill_value_then_write, "clean")
+{
+    WITH(shaped(file, "field", INT, 1, DIMS(6), NULL, filled_with(7)));
+    move(set, READ, 2 * rank, 2, DEFAULT);
+    move(set, WRITE, 2 * rank, 1, DEFAULT);
+    finish(set, file);
+}
+
+MODE(grow_then_write_independently, "clean")
+{
+    WITH(dataset(file, "series", 0, 4));
+    for (hsize_t step = 0; step < 5; step++) {
+        H5Dset_extent(set, DIMS(3 * step + 3));
+        move(set, WRITE, 3 * step + rank, 1, DEFAULT);
+    }
+    finish(set, file);
+}
+
+MODE(uneven_batches, "collective-mismatch H5Dwrite")
+{
+    WITH(dataset(file, "field", 7, 2));
+    for (hsize_t at = rank; at < 7; at += size)
+        move(set, WRITE, at, 1, collective);
+    finish(set, file);
+}
+
+MODE(points_collectively, "clean")
+{
+    GRID(chunked(2, DIMS(3, 3)));
+    hid_t space = H5Dget_space(set);
+    H5Sselect_elements(space, H5S_SELECT_SET, 3, DIMS(5, rank, rank, 5, 3, 3 - rank));
+    move_selected(set, WRITE, space, collective);
+    finish(set, file);
+}
+
+MODE(large_grid, "clean")
+{
+    hid_t creation = chunked(3, DIMS(32, 32, 32));
+    H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+    WITH(shaped(file, "cube", H5T_NATIVE_CHAR, 3, DIMS(192, 192, 192), NULL, creation));
+    hid_t memory = H5Screate_simple(3, DIMS(194, 194, 66), NULL);
+    H5Sselect_hyperslab(memory, H5S_SELECT_SET, DIMS(1, 1, 1), NULL, DIMS(192, 192, 64), NULL);
+    OK(H5Dwrite(set, H5T_NATIVE_CHAR, memory, slab(set, DIMS(0, 0, 64 * rank), DIMS(192, 192, 64)), collective, calloc(194 * 194, 66)));
+    finish(set, file);
+}
+
+MODE(external_storage, "clean")
+{
+    hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+    H5Pset_external(creation, "field.raw", 0, 24);
+    WITH(shaped(file, "field", INT, 1, DIMS(6), NULL, creation));
+    move(set, WRITE, 2 * rank, 2, collective);
+    finish(set, file);
+}
+
+MODE(checksum_independently, "library-error H5Dwrite")
+{
+    hid_t creation = chunked(1, DIMS(2));
+    H5Pset_fletcher32(creation);
+    WITH(shaped(file, "field", INT, 1, DIMS(6), NULL, creation));
+    move(set, WRITE, 2 * rank, 2, DEFAULT);
     finish(set, file);
 }

@@ -1,5 +1,7 @@
 /* HDF5: files, access lists and identifiers. */
 #include "hdf5_modes.h"
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 static hid_t serial_create(const char *name) { return H5Fcreate(name, H5F_ACC_TRUNC, DEFAULT, DEFAULT); }
@@ -24,7 +26,7 @@ MODE(metadata_writes_per_rank, "argument-mismatch H5Fcreate") { H5Pset_coll_meta
 MODE(all_create_serially, "library-error,data-race H5Fcreate") { hid_t file = serial_create(path); group(file, "run"); H5Fclose(file); }
 MODE(exclusive_twice, "library-error H5Fcreate") { write_file(); OK(H5Fcreate(path, H5F_ACC_EXCL, DEFAULT, fapl)); }
 MODE(missing_file, "library-error H5Fopen") { OK(H5Fopen(path, H5F_ACC_RDONLY, fapl)); }
-MODE(never_closed, "unflushed-file H5Fcreate") { filled(path); }
+MODE(closed_by_finalize, "clean") { filled(path); }
 MODE(closed_on_rank0, "collective-mismatch,unflushed-file,deadlock H5Fclose,H5Fcreate") { hid_t file = filled(path); if (rank == 0) H5Fclose(file); MPI_Barrier(WORLD); }
 MODE(closed_twice, "library-error H5Fclose") { hid_t file = filled(path); H5Fclose(file); H5Fclose(file); }
 MODE(used_after_close, "library-error H5Gcreate") { hid_t file = filled(path); H5Fclose(file); H5Gcreate2(file, "late", DEFAULTS); }
@@ -100,7 +102,7 @@ static void close_with_degree(H5F_close_degree_t degree, int barrier_first)
 
 MODE(strong_close, "clean") { close_with_degree(H5F_CLOSE_STRONG, 1); }
 MODE(weak_close, "clean") { close_with_degree(H5F_CLOSE_WEAK, 0); }
-MODE(weak_close_apart, "collective-mismatch,deadlock H5Fclose,H5Dclose,H5Dcreate") { close_with_degree(H5F_CLOSE_WEAK, 1); }
+MODE(weak_close_apart, "unflushed-file,collective-mismatch,deadlock H5Fclose,H5Dclose,H5Dcreate") { close_with_degree(H5F_CLOSE_WEAK, 1); }
 
 MODE(second_identifier, "clean")
 {
@@ -267,4 +269,116 @@ MODE(reduction_across_a_write, "deadlock,collective-mismatch MPI_Allreduce,H5Dwr
         else
             move(set, WRITE, 2 * rank, 2, collective);
     finish(set, file);
+}
+
+MODE(exit_on_one_rank, "collective-mismatch,deadlock,library-error H5Gcreate,H5Fclose")
+{
+    hid_t file = filled(path);
+    if (rank == 1)
+        exit(1);
+    group(file, "summary");
+    H5Fclose(file);
+}
+
+MODE(create_or_open, "clean")
+{
+    for (int pass = 0; pass < 2; pass++) {
+        hid_t file = H5Fcreate(path, H5F_ACC_EXCL, DEFAULT, fapl), run;
+        file = file < 0 ? H5Fopen(path, H5F_ACC_RDWR, fapl) : file;
+        H5E_BEGIN_TRY { run = H5Gcreate2(file, "run", DEFAULTS); } H5E_END_TRY;
+        if (run >= 0)
+            H5Gclose(run);
+        H5Fclose(file);
+    }
+}
+
+MODE(remove_then_create, "clean") { write_file(); if (rank == 0) remove(path); MPI_Barrier(WORLD); write_file(); write_file(); }
+
+MODE(read_after_a_sleep, "data-race,library-error,unflushed-file H5Fopen")
+{
+    if (rank == 0)
+        usleep(100000);
+    hid_t list = list_for(MPI_COMM_SELF, MPI_INFO_NULL), file = rank ? -1 : H5Fcreate(path, H5F_ACC_TRUNC, DEFAULT, list);
+    if (rank)
+        usleep(400000), read_alone(list);
+    else
+        group(file, "run"), H5Dclose(dataset(file, "run/field", 6, 0)), H5Fclose(file);
+    H5Pclose(list);
+}
+
+MODE(reopened_by_a_team, "clean")
+{
+    write_file();
+    MPI_Comm team;
+    MPI_Comm_split(WORLD, rank > 0, 0, &team);
+    hid_t list = list_for(team, MPI_INFO_NULL);
+    for (int turn = 0; turn < 2; turn++) {
+        MPI_Barrier(WORLD);
+        if (turn != (rank > 0))
+            continue;
+        hid_t file = H5Fopen(path, H5F_ACC_RDWR, list), set = dataset(file, turn ? "b" : "a", 6, 2);
+        move(set, WRITE, 2 * rank, 2, collective);
+        finish(set, file);
+    }
+    H5Pclose(list);
+}
+
+MODE(two_teams_at_once, "data-race,wrong-data,unflushed-file,library-error H5Fopen,H5Gcreate")
+{
+    write_file();
+    MPI_Comm team;
+    MPI_Comm_split(WORLD, rank > 0, 0, &team);
+    hid_t list = list_for(team, MPI_INFO_NULL), file = H5Fopen(path, H5F_ACC_RDWR, list);
+    group(file, rank ? "b" : "a");
+    H5Fclose(file), H5Pclose(list);
+}
+
+MODE(open_twice_for_writing, "data-race,wrong-data,unflushed-file,library-error H5Fopen,H5Gcreate")
+{
+    hid_t first = reopened(H5F_ACC_RDWR), second = H5Fopen(path, H5F_ACC_RDWR, fapl);
+    group(first, "a"), group(second, "b");
+    H5Fclose(first), H5Fclose(second);
+}
+
+MODE(read_after_flush, "clean")
+{
+    hid_t file = filled(path);
+    H5Fflush(file, H5F_SCOPE_GLOBAL);
+    MPI_Barrier(WORLD);
+    read_alone(fapl);
+    H5Fclose(file);
+}
+
+MODE(dataset_flush_on_rank0, "collective-mismatch,library-error H5Dflush")
+{
+    hid_t file = create(path), set = dataset(file, "field", 6, 0);
+    if (rank == 0)
+        H5Dflush(set);
+    finish(set, file);
+}
+
+MODE(file_space_settings, "clean")
+{
+    hid_t creation = H5Pcreate(H5P_FILE_CREATE);
+    H5Pset_file_space_strategy(creation, H5F_FSPACE_STRATEGY_PAGE, 1, 1), H5Pset_istore_k(creation, 64);
+    hid_t file = H5Fcreate(path, H5F_ACC_TRUNC, creation, fapl);
+    H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+    H5Fget_mdc_config(file, &cache);
+    cache.evictions_enabled = 0, cache.incr_mode = H5C_incr__off, cache.flash_incr_mode = H5C_flash_incr__off, cache.decr_mode = H5C_decr__off;
+    OK(H5Fset_mdc_config(file, &cache));
+    hid_t set = dataset(file, "field", 6, 2);
+    move(set, WRITE, 2 * rank, 2, collective);
+    finish(set, file);
+}
+
+MODE(turns_under_a_lock, "clean")
+{
+    char name[] = {'a' + rank, 0};
+    write_file();
+    int lock = open("turn.lock", O_CREAT | O_RDWR, 0644);
+    OK(flock(lock, LOCK_EX));
+    hid_t file = H5Fopen(path, H5F_ACC_RDWR, DEFAULT), set = dataset(file, name, 6, 0);
+    move(set, WRITE, 0, 6, DEFAULT);
+    finish(set, file);
+    close(lock);
 }

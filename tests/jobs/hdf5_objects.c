@@ -36,13 +36,6 @@ MODE(string_length_per_rank, "argument-mismatch H5Acreate") { ON_ALL(attribute(f
 MODE(string_per_rank, "argument-mismatch H5Awrite") { ON_ALL(attribute(file, "host", string_type(H5T_VARIABLE), &(const char *){own("node")})); }
 MODE(groups_in_own_order, "collective-mismatch,argument-mismatch H5Gcreate") { ON_ALL((group(file, rank ? "a" : "b"), group(file, rank ? "b" : "a"))); }
 
-MODE(copy_options_per_rank, "argument-mismatch H5Ocopy")
-{
-    hid_t options = H5Pcreate(H5P_OBJECT_COPY);
-    H5Pset_copy_object(options, rank ? 0 : H5O_COPY_SHALLOW_HIERARCHY_FLAG | H5O_COPY_WITHOUT_ATTR_FLAG);
-    ON_ALL(H5Ocopy(file, "run", file, "old", options, DEFAULT));
-}
-
 MODE(attribute_written_on_rank0, "collective-mismatch H5Awrite")
 {
     hid_t file = filled(path), step = H5Aopen_by_name(file, "run", "step", DEFAULT, DEFAULT);

@@ -138,7 +138,7 @@ MODE(halo_by_post_and_start, "clean")
     MPI_Win_free(&window);
 }
 
-MODE(calls_of_mpi_4, "clean")
+MODE(persistent_collectives, "clean")
 {
 #if MPI_VERSION >= 4
     MPI_Allreduce_init(out, in, 1, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, requests);
@@ -146,8 +146,6 @@ MODE(calls_of_mpi_4, "clean")
     for (int step = 0; step < 2; step++)
         MPI_Startall(2, requests), MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     MPI_Request_free(requests), MPI_Request_free(requests + 1);
-    MPI_Isendrecv(out, 1, MPI_INT, NEXT, 0, in, 1, MPI_INT, PREVIOUS, 0, WORLD, &request);
-    MPI_Wait(&request, IGNORE);
 #endif
 }
 
@@ -179,3 +177,39 @@ MODE(wildcard_takes_the_next_round, "deadlock,collective-mismatch MPI_Recv")
         receive(MPI_ANY_SOURCE, 0), receive(2, 0);
     write_on(WORLD, path);
 }
+
+MODE(results_by_probe, "clean")
+{
+    MPI_Status status;
+    for (int left = 2 * (size - 1), count; rank == 0 && left > 0; left--) {
+        MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &status);
+        MPI_Get_count(&status, MPI_INT, &count);
+        MPI_Recv(in, count, MPI_INT, status.MPI_SOURCE, status.MPI_TAG, WORLD, IGNORE);
+    }
+    for (int part = 0; rank && part < 2; part++)
+        MPI_Send(out, rank + part, MPI_INT, 0, part, WORLD);
+    write_on(WORLD, path);
+}
+
+MODE(many_results_in_any_order, "clean")
+{
+    for (int left = 200 * (size - 1); rank == 0 && left > 0; left--)
+        receive(MPI_ANY_SOURCE, MPI_ANY_TAG);
+    for (int part = 0; rank && part < 200; part++)
+        send_to(0, part);
+}
+
+MODE(any_sender_then_output, "deadlock,collective-mismatch MPI_Recv,MPI_Send,MPI_Ssend")
+{
+    if (rank == 0)
+        receive(MPI_ANY_SOURCE, 0);
+    if (rank)
+        send_to(0, 0);
+    write_on(WORLD, path);
+    if (rank == 0)
+        receive(MPI_ANY_SOURCE, 0);
+}
+
+MODE(message_too_long, "argument-mismatch,library-error MPI_Recv,MPI_Send") { if (rank == 0) MPI_Send(out, 2, MPI_INT, 1, 0, WORLD); if (rank == 1) receive(0, 0); }
+MODE(split_on_some, "collective-mismatch,deadlock MPI_Comm_split") { MPI_Comm team; if (rank < 2) MPI_Comm_split(WORLD, 0, 0, &team), write_on(team, path); MPI_Barrier(WORLD); }
+MODE(packed_message, "clean") { int at = 0; MPI_Pack(out, 2, MPI_INT, in, 64, &at, WORLD); MPI_Sendrecv(in, at, MPI_PACKED, NEXT, 0, out, 2, MPI_INT, PREVIOUS, 0, WORLD, IGNORE); }

@@ -73,7 +73,8 @@ MODE(shared_appends, "clean") { WITH_FILE(for (int line = 0; line < 3 + rank; li
 MODE(shared_reads, "clean") { write_file(); WITH_FILE(MPI_File_read_shared(file, in, 1, MPI_INT, IGNORE); MPI_File_seek_shared(file, 0, MPI_SEEK_SET); MPI_File_read_ordered(file, in, 2, MPI_INT, IGNORE)); }
 MODE(append_at_the_end, "data-race MPI_File_write,MPI_File_seek") { WITH_FILE(MPI_File_seek(file, 0, MPI_SEEK_END); MPI_File_write(file, out, 2, MPI_INT, IGNORE)); }
 MODE(size_after_settling, "clean") { MPI_Offset end; WITH_FILE(put(file, MINE); settle(file); MPI_File_get_size(file, &end); settle(file); put(file, end + MINE)); }
-MODE(size_while_others_write, "data-race MPI_File_get_size,MPI_File_write_at") { MPI_Offset end; WITH_FILE(put(file, MINE); MPI_File_get_size(file, &end)); }
+MODE(append_by_size, "data-race MPI_File_get_size,MPI_File_write_at") { MPI_Offset end; WITH_FILE(usleep(50000 * rank); MPI_File_get_size(file, &end); put(file, end + MINE)); }
+MODE(size_only_printed, "clean") { MPI_Offset end; WITH_FILE(put_all(file); MPI_File_get_size(file, &end)); }
 
 MODE(append_mode, "clean")
 {
@@ -182,13 +183,11 @@ static void text_header(int closes_first)
     if (text && closes_first)
         fclose(text);
     MPI_Barrier(WORLD);
-    WITH_FILE(get(file, 0); put(file, 8 + MINE));
-    if (text && !closes_first)
-        fclose(text);
+    WITH_FILE(if (text && !closes_first) fclose(text); get(file, 0); put(file, 8 + MINE));
 }
 
 MODE(stdio_header, "clean") { text_header(1); }
-MODE(stdio_header_not_flushed, "data-race,unflushed-file MPI_File_read_at,fclose") { text_header(0); }
+MODE(stdio_header_closed_late, "data-race,unflushed-file MPI_File_read_at,fclose") { text_header(0); }
 
 static void read_with_stdio(void)
 {
@@ -224,3 +223,60 @@ MODE(locks_in_own_order, "deadlock,library-error fcntl")
     fcntl(file, F_SETLKW, &(struct flock){.l_type = F_WRLCK, .l_start = NEXT, .l_len = 1});
     close(file);
 }
+
+MODE(emptied_then_written, "clean") { write_file(); WITH_FILE(MPI_File_set_size(file, 0); MPI_Barrier(WORLD); put(file, MINE)); }
+MODE(sized_then_written, "clean") { WITH_FILE(MPI_File_set_size(file, 24); put_all(file)); }
+MODE(header_then_records, "clean") { WITH_FILE(if (rank == 0) put(file, 0); MPI_File_seek_shared(file, 8, MPI_SEEK_SET); MPI_File_write_ordered(file, out, rank + 1, MPI_INT, IGNORE); if (rank == 0) put(file, 0)); }
+MODE(header_under_records, "data-race MPI_File_write") { WITH_FILE(if (rank == 0) put(file, 0); MPI_File_write_ordered(file, out + 5, 1, MPI_INT, IGNORE)); }
+MODE(read_all_after_write_all, "data-race MPI_File_read_at_all,MPI_File_write_at_all") { WITH_FILE(put_all(file); MPI_File_read_at_all(file, 8 * NEXT, in, 2, MPI_INT, IGNORE)); }
+MODE(atomic_without_order, "clean") { WITH_FILE(MPI_File_set_atomicity(file, 1); if (rank) get(file, 0); else put(file, 0)); }
+MODE(read_past_the_end, "clean") { write_file(); WITH_FILE(MPI_File_read_all(file, in, 100, MPI_INT, IGNORE)); }
+MODE(used_after_close, "library-error MPI_File_write_at") { WITH_FILE(put(file, MINE)); put(file, MINE); }
+MODE(exit_on_one_rank, "collective-mismatch,deadlock,library-error,unflushed-file -") { WITH_FILE(if (rank == 1) exit(1); put_all(file)); }
+MODE(portable_representation, "clean") { WITH_FILE(MPI_File_set_view(file, MINE, MPI_INT, MPI_INT, "external32", MPI_INFO_NULL); MPI_File_write(file, out, 2, MPI_INT, IGNORE)); }
+
+MODE(failed_open_overlooked, "library-error MPI_File_open")
+{
+    MPI_File file = MPI_FILE_NULL;
+    MPI_File_open(WORLD, path, MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    put(file, MINE);
+    MPI_File_close(&file);
+}
+
+MODE(exclusive_on_every_rank, "library-error,data-race MPI_File_open")
+{
+    MPI_File file = open_on(MPI_COMM_SELF, CREATE | MPI_MODE_EXCL);
+    MPI_File_close(&file);
+}
+
+MODE(sequential_stream, "clean")
+{
+    MPI_File file = open_on(WORLD, MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_SEQUENTIAL);
+    MPI_File_write_ordered(file, out, 1, MPI_INT, IGNORE);
+    MPI_File_set_view(file, MPI_DISPLACEMENT_CURRENT, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
+    MPI_File_write_ordered_begin(file, out, 2, MPI_INT), MPI_File_write_ordered_end(file, out, IGNORE);
+    MPI_File_close(&file);
+}
+
+MODE(double_buffering, "clean")
+{
+    requests[0] = requests[1] = MPI_REQUEST_NULL;
+    WITH_FILE(for (int step = 0; step < 6; step++) MPI_Wait(&requests[step % 2], IGNORE), start(file, 24 * step + MINE, &requests[step % 2]);
+              for (int left = 2, index; left--;) MPI_Waitany(2, requests, &index, IGNORE));
+}
+
+static void update_in_turn(int closes_first)
+{
+    int lock = open("own.lock", O_CREAT | O_RDWR, 0644);
+    OK(lockf(lock, F_LOCK, 0));
+    MPI_File file = open_on(MPI_COMM_SELF, CREATE);
+    get(file, 0), put(file, 0);
+    if (!closes_first)
+        close(lock);
+    MPI_File_close(&file);
+    if (closes_first)
+        close(lock);
+}
+
+MODE(closed_under_a_lock, "clean") { update_in_turn(1); }
+MODE(closed_after_the_lock, "data-race MPI_File_read_at,MPI_File_write_at") { update_in_turn(0); }

@@ -190,6 +190,8 @@ arguments! {
         option agree(current: bool),
         /// The size of the elementary type in bytes (default 1).
         option agree(etype: u64 = 1),
+        /// The data representation, if not `"native"`. It is compared, and changes no size.
+        option agree(datarep: Name),
         /// The file type as `[offset, length]` pairs in bytes (default: contiguous). `[]` is the empty type.
         option(blocks: Option<Vec<(u64, u64)>>),
         /// The distance at which the file type repeats (default: the end of its last block).

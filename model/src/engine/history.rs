@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::clock::{Stamp, View};
 use super::conflicts::Section;
+use super::marks::Point;
 use super::{Place, Rank, digest};
 use crate::RankId;
 use crate::call::Direction;
@@ -45,7 +46,7 @@ pub(crate) struct Started {
     direction: Direction,
     place: Place,
     appended: bool,
-    /// The locks that its rank held.
+    /// The locks that its rank held; under MPI-IO, from the sync before it to the one after a write.
     locks: Vec<Section>,
     view: View,
 }
@@ -83,10 +84,10 @@ pub struct Truncation {
 pub(crate) enum Entry {
     Access(Box<Access>),
     Truncation(Truncation),
-    /// A sync or open, through which a rank sees others' writes.
-    Acquire(OpenId, RankId, View),
+    /// A sync or open, through which a rank sees others' writes; and the locks that it holds.
+    Acquire(OpenId, RankId, View, Vec<Point>),
     /// A sync or close, through which a rank's writes become visible.
-    Release(OpenId, RankId, Stamp),
+    Release(OpenId, RankId, Stamp, Vec<Point>),
 }
 
 /// The history as part of a state.
@@ -109,6 +110,10 @@ pub struct History {
     pub accesses: Vec<Access>,
     /// The truncations, each with the number of accesses that completed before it.
     pub truncations: Vec<(usize, Truncation)>,
+}
+
+fn held(world: &super::world::World, rank: &Rank) -> Vec<Point> {
+    world[rank.task].sections.iter().map(|section| section.point).collect()
 }
 
 impl Rank {
@@ -178,11 +183,13 @@ impl Rank {
     }
 
     pub(crate) fn log_acquire(&self, open: OpenId) {
-        self.log(|world| Entry::Acquire(open, self.id(), world.view(self.task)));
+        self.log(|world| Entry::Acquire(open, self.id(), world.view(self.task), held(world, self)));
     }
 
     pub(crate) fn log_release(&self, open: OpenId) {
-        self.log(|world| Entry::Release(open, self.id(), world.stamp(self.task)));
+        self.log(|world| {
+            Entry::Release(open, self.id(), world.stamp(self.task), held(world, self))
+        });
     }
 }
 
@@ -233,7 +240,7 @@ impl Access {
             matches!(self.level(), Level::Atomic | Level::AtomicDataset | Level::Metadata);
         let mut pairs = self.started.locks.iter().cartesian_product(&other.started.locks);
         (ordered_within_open && self.level() == other.level() && self.open() == other.open())
-            || (!self.is_mpiio() && !other.is_mpiio() && pairs.any(|(a, b)| a.excludes(b)))
+            || pairs.any(|(a, b)| a.excludes(b))
     }
 
     fn is_mpiio(&self) -> bool {
@@ -278,7 +285,7 @@ impl History {
     pub(super) fn new(log: &Log) -> Self {
         let mut history = Self::default();
         // For each rank's open: its last acquire, and its accesses since its last release.
-        let mut handles = FxHashMap::<_, (Option<&View>, Vec<usize>)>::default();
+        let mut handles = FxHashMap::<_, (Option<(&View, &Vec<Point>)>, Vec<usize>)>::default();
         for entry in log.entries.iter().collect_vec().into_iter().rev() {
             match entry {
                 Entry::Access(access) => {
@@ -286,7 +293,10 @@ impl History {
                     if access.is_mpiio() {
                         let (acquired, unreleased) =
                             handles.entry((access.open(), access.place().rank)).or_default();
-                        access.acquired = acquired.cloned();
+                        access.acquired = acquired.map(|(view, _)| view.clone());
+                        access.started.locks.retain(|lock| {
+                            acquired.is_some_and(|(_, held)| held.contains(&lock.point))
+                        });
                         unreleased.push(history.accesses.len());
                     }
                     history.accesses.push(access);
@@ -294,12 +304,16 @@ impl History {
                 Entry::Truncation(truncation) => {
                     history.truncations.push((history.accesses.len(), truncation.clone()))
                 }
-                Entry::Acquire(open, rank, view) => {
-                    handles.entry((*open, *rank)).or_default().0 = Some(view)
+                Entry::Acquire(open, rank, view, held) => {
+                    handles.entry((*open, *rank)).or_default().0 = Some((view, held))
                 }
-                Entry::Release(open, rank, stamp) => {
+                Entry::Release(open, rank, stamp, held) => {
                     for index in handles.entry((*open, *rank)).or_default().1.drain(..) {
-                        history.accesses[index].released = Some(*stamp);
+                        let access = &mut history.accesses[index];
+                        access.released = Some(*stamp);
+                        if access.writes() {
+                            access.started.locks.retain(|lock| held.contains(&lock.point));
+                        }
                     }
                 }
             }

@@ -288,6 +288,11 @@ impl Library {
             // `H5F__close`: an identifier that shares its file with another flushes it.
             open.file.flush_call(rank, "H5Fclose").await?;
         }
+        // `H5Freopen` has given the file a second identifier.
+        let other = self.files[&key].ids.iter().rfind(|&&other| other != handle);
+        if let Some(other) = other.filter(|_| id.kind == HandleKind::File) {
+            self.linger(rank, key, self.identifiers[other].references[0].1);
+        }
         self.identifiers.remove_mut(&handle);
         let open = self.open_file(key);
         if id.kind == HandleKind::File {

@@ -77,14 +77,9 @@ impl File {
         let Some(comm) = self.driver.comm().filter(|_| collective).cloned() else {
             return Box::pin(self.independent(rank, name, direction, pieces)).await;
         };
-        // Nothing that the ranks exchange depends on which contiguous dataset each has.
-        let agreed = pieces.iter().map(|piece| {
-            (
-                (piece.storage.chunked || pieces.len() > 1).then_some(piece.object),
-                piece.options.multi_chunk,
-                piece.options.individual_io,
-            )
-        });
+        let agreed = pieces
+            .iter()
+            .map(|piece| (piece.object, piece.options.multi_chunk, piece.options.individual_io));
         let _ = self.announce(
             rank,
             Act { name, object: ObjectId::Root, arguments: digest(agreed.collect_vec()) },

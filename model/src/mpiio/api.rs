@@ -121,8 +121,10 @@ impl OpenFile {
     async fn set_view(&mut self, rank: &Rank, a: &args::View) -> IoResult<()> {
         let mut view = View::new(rank, a)?;
         self.file.view = view.identity();
-        let shared =
-            self.file.change_view(rank, view.file_type, view.etype, &a.hints, a.current).await?;
+        let shared = self
+            .file
+            .change_view(rank, view.file_type, (view.etype, &a.datarep), &a.hints, a.current)
+            .await?;
         if let Some(position) = shared {
             let place = self.view.place(position.saturating_mul(self.view.etype), 0);
             view.disp = place.map_or(0, |at| at[0].offset);

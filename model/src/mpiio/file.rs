@@ -193,7 +193,7 @@ impl File {
         etype: u64,
         hints: &call::Hints,
     ) -> IoResult<()> {
-        self.change_view(rank, file_type, etype, hints, false).await.map(drop)
+        self.change_view(rank, file_type, (etype, ""), hints, false).await.map(drop)
     }
 
     /// The same. With `current`, for `MPI_DISPLACEMENT_CURRENT`, it returns where the shared pointer was.
@@ -201,7 +201,7 @@ impl File {
         &mut self,
         rank: &Rank,
         file_type: FileType,
-        etype: u64,
+        (etype, datarep): (u64, &str),
         hints: &call::Hints,
         current: bool,
     ) -> IoResult<Option<u64>> {
@@ -211,6 +211,7 @@ impl File {
             "MPI_File_set_view",
             (
                 etype,
+                datarep,
                 (!hints.0.is_empty())
                     .then(|| hints::must_agree(hints))
                     .filter(|same| same.iter().any(Option::is_some)),

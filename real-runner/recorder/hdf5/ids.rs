@@ -165,3 +165,49 @@ pub fn opens_attribute(call: &mut Call) {
         call.fields.text(Key::Name, text_in(&name));
     });
 }
+
+/// An index, an order and a number, after a location and a path: logs the name that they pick.
+pub fn indexed_name<const ATTRIBUTE: bool>(call: &mut Call) {
+    let [id, path] = [2, 1].map(|back| call.words[call.at - back]);
+    let ([index, order, number], mut name) = (call.take_all(), [0u8; LONGEST_NAME]);
+    if READS_COLLECTIVELY.load(Ordering::Relaxed) || !is_valid(id) {
+        return;
+    }
+    if ATTRIBUTE {
+        ask!(H5Aget_name_by_idx(id, path, index, order, number, &mut name, LONGEST_NAME, 0));
+    } else {
+        ask!(H5Lget_name_by_idx(id, path, index, order, number, &mut name, LONGEST_NAME, 0));
+    }
+    call.fields.text(Key::Name, text_in(&name));
+}
+
+/// The call returns a datatype, which matters only if it is stored in the file.
+pub fn opens_if_stored(call: &mut Call) {
+    (call.returns_long, call.ignored) = (true, true);
+    call.then(Word::NULL, |call, _| {
+        if ask!(H5Tcommitted(call.result)).int() > 0 {
+            call.ignored = false;
+            watch(call.result);
+        }
+    });
+}
+
+/// An `H5R_ref_t`. Its file is known only from the identifier that the call returns.
+pub fn referenced(call: &mut Call) {
+    let reference = call.take();
+    describe_reference(call, reference);
+    call.then(Word::NULL, |call, _| {
+        let file = ask!(H5Iget_file_id(call.result));
+        call.fields.int(Key::Id, file.long());
+        ask!(H5Idec_ref(file));
+    });
+}
+
+/// The path of the object whose attribute the reference before this argument names.
+pub fn referenced_object(call: &mut Call) {
+    let (reference, mut path) = (call.words[call.at - 1], [0u8; LONGEST_NAME]);
+    if !READS_COLLECTIVELY.load(Ordering::Relaxed) {
+        ask!(H5Rget_obj_name(reference, 0, &mut path, LONGEST_NAME));
+        call.fields.text(Key::Object, text_in(&path));
+    }
+}

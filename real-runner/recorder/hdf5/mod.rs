@@ -10,10 +10,24 @@ mod table;
 mod values;
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::call::Call;
 use crate::foreign::Word;
 use crate::log;
 use crate::modules::{self, Module};
+
+static PRINTS_ERRORS: AtomicBool = AtomicBool::new(true);
+
+pub fn prints_errors() -> bool {
+    PRINTS_ERRORS.load(Ordering::Relaxed)
+}
+
+/// The function that prints errors from now on. `H5E_BEGIN_TRY` sets none.
+fn error_printer(call: &mut Call) {
+    call.ignored = true;
+    PRINTS_ERRORS.store(call.take() != Word::NULL, Ordering::Relaxed);
+}
 
 /// The HDF5 that the recorder's questions go to.
 fn library() -> Option<Module> {

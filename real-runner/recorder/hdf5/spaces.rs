@@ -107,3 +107,24 @@ pub fn describe_selection(call: &mut Call, space: Word) {
         call.fields.int(Key::Selection, kind as i64);
     }
 }
+
+/// A dataset, and `DISTANCE` arguments on the corner of a chunk that is moved as it is stored.
+pub fn raw_chunk<const DISTANCE: usize>(call: &mut Call) {
+    let (corner, dataset) = (call.words[call.at + DISTANCE], call.take());
+    call.fields.int(Key::Id, dataset.long());
+    if !is(Kind::Dataset, dataset) {
+        return;
+    }
+    let (space, creation) = (ask!(H5Dget_space(dataset)), ask!(H5Dget_create_plist(dataset)));
+    let (mut dims, mut chunk) = (Dims::default(), Dims::default());
+    ask!(H5Sget_simple_extent_dims(space, &mut dims, 0));
+    let rank = ask!(H5Pget_chunk(creation, 32, &mut chunk)).int().max(0) as usize;
+    ask!(H5Pclose(creation));
+    ask!(H5Sclose(space));
+    let first = corner.array::<i64>(rank).iter().copied();
+    let last = (first.clone().zip(chunk).zip(dims))
+        .map(|((first, chunk), dim)| first.saturating_add(chunk).min(dim) - 1);
+    call.fields.int(Key::Selection, Selection::Blocks as i64);
+    call.fields.list(Key::Corner, first.clone());
+    call.fields.list(Key::Coordinates, first.chain(last));
+}

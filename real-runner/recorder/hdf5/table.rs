@@ -1,8 +1,9 @@
 //! The wrapped calls of HDF5. A call that is not here and communicates is noticed by its MPI calls.
 
+use super::error_printer;
 use super::ids::*;
 use super::lists::*;
-use super::spaces::{extent, new_extent};
+use super::spaces::{extent, new_extent, raw_chunk};
 use super::values::{attribute_value, datatype, many_datasets, one_dataset};
 use crate::call::{Call, flags, past, skip};
 use crate::format::Key;
@@ -28,6 +29,8 @@ fn again(call: &mut Call) {
 
 table! { hdf5, Plain;
     H5close();
+    H5Eset_auto1(error_printer);
+    H5Eset_auto2(skip, error_printer);
     H5Pset_fapl_mpio | H5Pset_mpi_params (promoted, comm, info);
     H5Pget_fapl_mpio | H5Pget_mpi_params (id, new_comm);
     H5Pcopy(watched, makes);
@@ -67,6 +70,8 @@ table! { hdf5, Plain;
     H5Dwrite | H5Dwrite_async (one_dataset::<true>, transfer);
     H5Dread_multi | H5Dread_multi_async (many_datasets::<false>, transfer);
     H5Dwrite_multi | H5Dwrite_multi_async (many_datasets::<true>, transfer);
+    H5Dwrite_chunk: H5Dwrite(raw_chunk::<3>);
+    H5Dread_chunk | H5Dread_chunk1 | H5Dread_chunk2: H5Dread(raw_chunk::<2>);
     H5Dclose | H5Dclose_async (closed);
 
     H5Acreate1 | H5Acreate2 | H5Acreate_async: H5Acreate(id, name, datatype, extent, makes);
@@ -83,6 +88,7 @@ table! { hdf5, Plain;
     H5Arename_by_name | H5Arename_by_name_async: H5Arename(id, object, name, to);
     H5Adelete(id, name);
     H5Adelete_by_name: H5Adelete(id, object, name);
+    H5Adelete_by_idx: H5Adelete(id, object, indexed_name::<true>);
     H5Aclose | H5Aclose_async (closed);
 
     H5Lcreate_hard | H5Lcreate_hard_async | H5Lcopy (id, name, to_id, to, link_creation);
@@ -96,6 +102,7 @@ table! { hdf5, Plain;
     H5Gmove2: H5Lmove(id, name, to_id, to);
     H5Ldelete | H5Ldelete_async (id, name, access);
     H5Gunlink: H5Ldelete(id, name);
+    H5Ldelete_by_idx | H5Ldelete_by_idx_async: H5Ldelete(id, object, indexed_name::<false>);
     H5Lexists | H5Oexists_by_name (id, name, access);
     H5Lexists_async: H5Lexists(id, name, skip, access);
 
@@ -104,6 +111,8 @@ table! { hdf5, Plain;
     H5Oopen_by_addr | H5Oopen_by_token: H5Oopen(id, address, opens_unnamed);
     H5Rdereference1: H5Oopen(id, reference, opens_unnamed);
     H5Rdereference2: H5Oopen(id, access, reference, opens_unnamed);
+    H5Ropen_object | H5Ropen_object_async: H5Oopen(referenced, opens_unnamed);
+    H5Ropen_attr | H5Ropen_attr_async: H5Aopen(referenced, referenced_object, opens_attribute);
     H5Ocopy | H5Ocopy_async (id, name, to_id, to, skip, link_creation);
     H5Oset_comment(id, to);
     H5Oset_comment_by_name | H5Gset_comment: H5Oset_comment(id, name, to);
@@ -140,9 +149,12 @@ table! { hdf5, Plain;
     H5Rcreate_object | H5Rcreate_region | H5Rcreate_attr: lookup(id);
 
     H5Fmount | H5Funmount | H5Fstart_swmr_write | H5Fformat_convert | H5Dformat_convert
-        | H5Fincrement_filesize | H5Dwrite_chunk | H5Dread_chunk | H5Dread_chunk1 | H5Dread_chunk2
-        | H5Adelete_by_idx | H5Ldelete_by_idx | H5Ldelete_by_idx_async | H5Lcreate_ud: unmodelled(id);
+        | H5Fincrement_filesize | H5Lcreate_ud: unmodelled(id);
     H5Pset_fapl_subfiling | H5Pset_fapl_ioc: unmodelled();
+}
+
+table! { hdf5, OnReturn;
+    H5Dget_type | H5Aget_type: stored_type(id, opens_if_stored);
 }
 
 table! { hdf5, CallsBack;

@@ -75,3 +75,9 @@ pub fn new_file(call: &mut Call) {
 pub fn representation(call: &mut Call) {
     call.text(Key::Name);
 }
+
+/// Where the call puts the file's size.
+pub fn found_size(call: &mut Call) {
+    let place = call.take();
+    call.then(place, |call, place| call.fields.int(Key::Bytes, place.read().unwrap_or(0i64)));
+}

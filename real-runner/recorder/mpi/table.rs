@@ -53,6 +53,12 @@ table! { mpi, Plain;
     MPI_Dist_graph_create: MPI_Comm_create(comm, past::<7>, new_subset);
     MPI_Dist_graph_create_adjacent: MPI_Comm_create(comm, past::<8>, new_subset);
     MPI_Comm_create_group(comm, subgroup, skip, new_subset);
+    MPI_Intercomm_create(comm, past::<4>, new_bridge);
+    MPI_Intercomm_merge: MPI_Comm_create(comm, skip, new_subset);
+    MPI_Win_post(world_group, skip, window);
+    MPI_Win_start(world_group, skip, window);
+    MPI_Win_complete(window);
+    MPI_Win_wait(window);
     MPI_Win_fence: MPI_Barrier(skip, comm);
     MPI_Win_create_dynamic: MPI_Comm_dup(skip, comm, new_comm);
     MPI_Win_free: MPI_Comm_free(freed_comm);
@@ -61,6 +67,7 @@ table! { mpi, Plain;
 
     MPI_Barrier(comm);
     MPI_Ibarrier(comm, new_request);
+    MPI_Barrier_init(comm, skip, new_request);
     MPI_Probe(source, comm, status);
     MPI_Mprobe(source, comm, skip, status);
     MPI_Start(request);
@@ -77,7 +84,7 @@ table! { mpi, Plain;
     MPI_File_delete(library_path);
     MPI_File_set_size(file, size);
     MPI_File_preallocate(file, size);
-    MPI_File_get_size(file);
+    MPI_File_get_size(file, found_size);
     MPI_File_sync(file);
     MPI_File_set_atomicity(file, flags);
     MPI_File_set_info(file, info);
@@ -92,13 +99,12 @@ table! { mpi, Plain;
     MPI_File_write_at_all_end(file);
     MPI_File_write_ordered_end(file);
 
-    MPI_Intercomm_create | MPI_Intercomm_merge | MPI_Intercomm_create_from_groups | MPI_Comm_spawn
-        | MPI_Comm_spawn_multiple | MPI_Comm_accept | MPI_Comm_connect | MPI_Comm_join
-        | MPI_Comm_create_from_group | MPI_Win_start | MPI_Win_post | MPI_Psend_init
-        | MPI_Precv_init | MPI_Barrier_init: unmodelled();
+    MPI_Intercomm_create_from_groups | MPI_Comm_spawn | MPI_Comm_spawn_multiple | MPI_Comm_accept
+        | MPI_Comm_connect | MPI_Comm_join | MPI_Comm_create_from_group | MPI_Win_test
+        | MPI_Psend_init | MPI_Precv_init: unmodelled();
 }
 
-table! { mpi, Polls;
+table! { mpi, OnReturn;
     MPI_Test(request, flag, status);
     MPI_Testall: MPI_Test(requests, flag, all_statuses);
     MPI_Testany: MPI_Test(requests, skip, flag, any_status);
@@ -128,36 +134,52 @@ table! { counted, Plain;
 
     MPI_Bcast(data, root, comm);
     MPI_Ibcast(data, root, comm, new_request);
+    MPI_Bcast_init(data, root, comm, skip, new_request);
     MPI_Gather(gather, root, comm);
     MPI_Igather(gather, root, comm, new_request);
+    MPI_Gather_init(gather, root, comm, skip, new_request);
     MPI_Gatherv(gatherv, root, comm);
     MPI_Igatherv(gatherv, root, comm, new_request);
+    MPI_Gatherv_init(gatherv, root, comm, skip, new_request);
     MPI_Scatter(scatter, root, comm);
     MPI_Iscatter(scatter, root, comm, new_request);
+    MPI_Scatter_init(scatter, root, comm, skip, new_request);
     MPI_Scatterv(scatterv, root, comm);
     MPI_Iscatterv(scatterv, root, comm, new_request);
+    MPI_Scatterv_init(scatterv, root, comm, skip, new_request);
     MPI_Allgather(exchange, comm);
     MPI_Iallgather(exchange, comm, new_request);
+    MPI_Allgather_init(exchange, comm, skip, new_request);
     MPI_Allgatherv(allgatherv, comm);
     MPI_Iallgatherv(allgatherv, comm, new_request);
+    MPI_Allgatherv_init(allgatherv, comm, skip, new_request);
     MPI_Alltoall(exchange, comm);
     MPI_Ialltoall(exchange, comm, new_request);
+    MPI_Alltoall_init(exchange, comm, skip, new_request);
     MPI_Alltoallv(alltoallv, comm);
     MPI_Ialltoallv(alltoallv, comm, new_request);
+    MPI_Alltoallv_init(alltoallv, comm, skip, new_request);
     MPI_Alltoallw(alltoallw, comm);
     MPI_Ialltoallw(alltoallw, comm, new_request);
+    MPI_Alltoallw_init(alltoallw, comm, skip, new_request);
     MPI_Reduce(reduction, root, comm);
     MPI_Ireduce(reduction, root, comm, new_request);
+    MPI_Reduce_init(reduction, root, comm, skip, new_request);
     MPI_Allreduce(reduction, comm);
     MPI_Iallreduce(reduction, comm, new_request);
+    MPI_Allreduce_init(reduction, comm, skip, new_request);
     MPI_Reduce_scatter(reduce_scatter, comm);
     MPI_Ireduce_scatter(reduce_scatter, comm, new_request);
+    MPI_Reduce_scatter_init(reduce_scatter, comm, skip, new_request);
     MPI_Reduce_scatter_block(reduction, comm);
     MPI_Ireduce_scatter_block(reduction, comm, new_request);
+    MPI_Reduce_scatter_block_init(reduction, comm, skip, new_request);
     MPI_Scan(reduction, comm);
     MPI_Iscan(reduction, comm, new_request);
+    MPI_Scan_init(reduction, comm, skip, new_request);
     MPI_Exscan(reduction, comm);
     MPI_Iexscan(reduction, comm, new_request);
+    MPI_Exscan_init(reduction, comm, skip, new_request);
 
     MPI_Neighbor_allgather | MPI_Neighbor_alltoall: neighbors(past::<6>, comm);
     MPI_Neighbor_allgatherv: neighbors(past::<7>, comm);
@@ -197,9 +219,5 @@ table! { counted, Plain;
     MPI_File_iwrite_at(file, offset, written, new_request);
     MPI_File_iwrite_at_all(file, offset, written, new_request);
 
-    MPI_Isendrecv | MPI_Isendrecv_replace | MPI_Bcast_init | MPI_Gather_init | MPI_Gatherv_init
-        | MPI_Scatter_init | MPI_Scatterv_init | MPI_Allgather_init | MPI_Allgatherv_init
-        | MPI_Alltoall_init | MPI_Alltoallv_init | MPI_Alltoallw_init | MPI_Reduce_init
-        | MPI_Allreduce_init | MPI_Reduce_scatter_init | MPI_Reduce_scatter_block_init
-        | MPI_Scan_init | MPI_Exscan_init: unmodelled();
+    MPI_Isendrecv | MPI_Isendrecv_replace: unmodelled();
 }

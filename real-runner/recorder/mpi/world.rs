@@ -78,32 +78,53 @@ pub fn new_subset(call: &mut Call) {
         let comm = abi().handle_at(place, 0);
         if place_in(comm).is_some() {
             let mut group = answer!(PMPI_Comm_group(comm) -> Word);
-            describe_members(call, group, abi().world);
+            describe_members(call, Key::Members, group, abi().world);
             ask!(PMPI_Group_free(&mut group));
         }
     });
 }
 
 /// Logs the members of `group` as ranks of `comm`.
-fn describe_members(call: &mut Call, group: Word, comm: Word) {
+fn describe_members(call: &mut Call, key: Key, group: Word, comm: Word) {
     let size = answer!(PMPI_Group_size(group) -> i32);
     let mut all = answer!(PMPI_Comm_group(comm) -> Word);
     let mut ranks: Vec<i32> = (0..size).collect();
     let mut members = ranks.clone();
     ask!(PMPI_Group_translate_ranks(group, size, &mut ranks[..], all, &mut members[..]));
     ask!(PMPI_Group_free(&mut all));
-    call.fields.list(Key::Members, members.into_iter().map(i64::from));
+    call.fields.list(key, members.into_iter().map(i64::from));
 }
 
 /// A group within the communicator that is the first argument.
 pub fn subgroup(call: &mut Call) {
     let (comm, group) = (call.words[0], call.take());
     if place_in(comm).is_some() {
-        describe_members(call, group, comm);
+        describe_members(call, Key::Members, group, comm);
     }
 }
 
 pub fn color_and_key(call: &mut Call) {
     call.int(Key::Color);
     call.int(Key::Order);
+}
+
+/// Where the call puts an intercommunicator.
+pub fn new_bridge(call: &mut Call) {
+    let place = call.words[call.at];
+    new_comm(call);
+    call.then(place, |call, place| {
+        let mut group = answer!(PMPI_Comm_remote_group(abi().handle_at(place, 0)) -> Word);
+        describe_members(call, Key::Remote, group, abi().world);
+        ask!(PMPI_Group_free(&mut group));
+    });
+}
+
+pub fn world_group(call: &mut Call) {
+    let group = call.take();
+    describe_members(call, Key::Members, group, abi().world);
+}
+
+pub fn window(call: &mut Call) {
+    let window = abi().comm(call.take());
+    call.fields.int(Key::Window, window);
 }

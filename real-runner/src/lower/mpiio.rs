@@ -109,7 +109,14 @@ impl Cursor {
         self.with_info(&a.hints, false, |this, info| {
             this.own(
                 "MPI_File_set_view",
-                args![file, start, element, filetype, text("native"), info],
+                args![
+                    file,
+                    start,
+                    element,
+                    filetype,
+                    text(if a.datarep.is_empty() { "native" } else { &a.datarep }),
+                    info
+                ],
             );
         });
         Ok(())

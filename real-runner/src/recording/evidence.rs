@@ -8,7 +8,7 @@ use rankcheck_model::report::{
 use rankcheck_model::{Profile, Program, RankId, RankSet};
 
 use super::format::{Api, Origin};
-use super::log::Logged;
+use super::log::{Log, Logged};
 use super::traffic::{Traffic, waiting_call};
 use super::{Ending, Recording, Translation, short_place};
 
@@ -28,6 +28,11 @@ pub struct Evidence {
     passed_under: Option<Profile>,
 }
 
+/// The application's last call of MPI or HDF5.
+fn last_call(log: &Log) -> Option<Logged<'_>> {
+    log.calls().rfind(|call| call.origin == Origin::User && call.api() != Api::Posix)
+}
+
 impl Recording {
     /// Such as "H5Fclose (app.c:31) > MPI_Barrier".
     fn stack(&self, rank: RankId, call: Logged) -> String {
@@ -40,17 +45,13 @@ impl Recording {
 
     /// Where the ranks' logs end, such as "ranks 1-3 in H5Fclose (app.c:31) > MPI_Barrier".
     pub fn last_places(&self) -> Vec<String> {
-        let place = |(rank, log)| {
-            let last = || {
-                super::Log::calls(log)
-                    .rfind(|call| call.origin == Origin::User && call.api() != Api::Posix)
-            };
+        let place = |(rank, log): (RankId, &Log)| {
             let place = match waiting_call(log) {
                 Some(call) => format!("in {}", self.stack(rank, call)),
                 None if log.exited() => "exited".into(),
                 None => format!(
                     "after {}",
-                    last().map_or("no call".into(), |call| self.stack(rank, call))
+                    last_call(log).map_or("no call".into(), |call| self.stack(rank, call))
                 ),
             };
             (place, rank)
@@ -110,9 +111,17 @@ impl Recording {
         if let Some(pair) = Traffic::of(self).first_mismatch().map(|pair| pair.map(logged)) {
             let [a, b] = pair.map(|(rank, call)| format!("{} of {rank}", self.stack(rank, call)));
             notes.push(format!("in the recorded run, {a} met {b}"));
-            let title = "different collective calls met in the recorded run";
+            let (kind, title) = match pair.map(|(_, call)| (call.origin, call.family())) {
+                [a @ (Origin::User, _), b] if a == b => (
+                    Kind::ArgumentMismatch,
+                    "ranks gave a collective call different arguments in the recorded run",
+                ),
+                _ => {
+                    (Kind::CollectiveMismatch, "different collective calls met in the recorded run")
+                }
+            };
             let help = "compare the two ranks' earlier calls with `rankcheck show`";
-            seen.push(finding(Kind::CollectiveMismatch, title, help, pair.into()));
+            seen.push(finding(kind, title, help, pair.into()));
         }
         if let Some((rank, call)) = translation.failures.first().copied().map(logged) {
             let failures = translation.failures.iter().copied().map(logged);
@@ -129,6 +138,15 @@ impl Recording {
             };
             notes.push(format!("in the recorded run, {} failed on {rank}", self.stack(rank, call)));
             seen.push(finding(Kind::LibraryError, &title, help, alike));
+        }
+        let left = self.logs().filter(|(_, log)| self.left_early(log));
+        let left = left.filter_map(|(rank, log)| Some((rank, last_call(log)?))).collect_vec();
+        if !left.is_empty() {
+            let ranks = RankSet::from_iter(left.iter().map(|(rank, _)| *rank));
+            notes.push(format!("in the recorded run, {ranks} exited without MPI_Finalize"));
+            let title = "a process exits after this call without MPI_Finalize";
+            let help = "end with MPI_Finalize on every rank, or with MPI_Abort after an error";
+            seen.push(finding(Kind::LibraryError, title, help, left));
         }
         if self.ending() == Ending::Stalled {
             notes.push(format!("the recorded run hung: {}", self.last_places().join("; ")));

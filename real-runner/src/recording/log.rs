@@ -187,6 +187,20 @@ impl Log {
         self.fact("exited").is_some()
     }
 
+    /// Whether the C library runs `call` as the process exits, as it does HDF5's shutdown.
+    pub(super) fn is_at_exit(&self, call: Logged) -> bool {
+        let place = call.entry.get(Key::Site).and_then(|site| self.places.get(&site));
+        call.origin == Origin::Stray
+            && matches!(place, Some(Place::Code { binary, .. }) if binary.contains("/libc.so"))
+    }
+
+    /// Whether the application chose to exit, and has not called `MPI_Finalize` or `MPI_Abort`.
+    pub(super) fn left_early(&self) -> bool {
+        let ends = |function: &Function| ["MPI_Finalize", "MPI_Abort"].contains(&&*function.family);
+        !self.functions.iter().any(ends)
+            && self.unfinished().next().map_or(self.exited(), |call| self.is_at_exit(call))
+    }
+
     /// The call that began after `index` others.
     pub fn call(&self, index: u32) -> Logged<'_> {
         let Entry { function, entry, exit, origin, .. } = self.entries[index as usize];

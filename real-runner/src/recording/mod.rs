@@ -180,6 +180,11 @@ impl Recording {
         translation.sources[rank.index()].iter().map(move |&index| self.logs[&rank].call(index))
     }
 
+    /// Whether the rank of `log` exited without `MPI_Finalize`, and not because it was told to.
+    fn left_early(&self, log: &Log) -> bool {
+        log.left_early() && !matches!(self.ending(), Ending::TimedOut | Ending::Interrupted)
+    }
+
     /// What any rank noted under `name`.
     fn facts<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         self.logs.values().flat_map(move |log| log.facts(name))

@@ -58,7 +58,9 @@ impl<'a> Follower<'a> {
             sequence.parted = Some((number, place));
         }
 
-        if let Some(made) = call.results().get(Key::Made).filter(|&made| made != NULL) {
+        // An intercommunicator is not followed.
+        let is_followed = |&made: &i64| made != NULL && !call.results().has(Key::Remote);
+        if let Some(made) = call.results().get(Key::Made).filter(is_followed) {
             let subset: Arc<[u32]> = call.results().list(Key::Members).map(|m| m as u32).collect();
             let members = if subset.is_empty() { members.clone() } else { subset };
             let key = if call.family() == "MPI_File_open" { Key::File } else { Key::Comm };

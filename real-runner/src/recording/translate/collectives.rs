@@ -1,6 +1,8 @@
 //! The arguments of a collective operation. The model has one datatype where MPI has two.
 
-use rankcheck_model::call::{Datatype, Operator, Pattern, args};
+use std::ops::Range;
+
+use rankcheck_model::call::{Call, Datatype, Operator, Pattern, Timing, args};
 
 use super::mpi::{Comm, datatype};
 use crate::recording::Fields;
@@ -29,7 +31,41 @@ pub(super) fn common_type(fields: Fields) -> Datatype {
     }
 }
 
-pub(super) fn arguments(fields: Fields, pattern: Pattern, comm: &Comm) -> args::Collective {
+/// On an intercommunicator: an exchange that says whose data each member waits for.
+fn across(root: i64, pattern: Pattern, comm: &Comm, remote: &Range<usize>) -> args::Collective {
+    // `MPI_ROOT` is -3 or -4, and `MPI_PROC_NULL` -1 or -2.
+    let partners = match root {
+        ..=-3 => remote.clone(),
+        ..0 => 0..0,
+        _ => comm.peer(root) as usize..(comm.peer(root) as usize).saturating_add(1),
+    };
+    let (sends_to, receives_from) = match (pattern, root < 0) {
+        (Pattern::Bcast | Pattern::Scatter | Pattern::Scatterv, true)
+        | (Pattern::Gather | Pattern::Gatherv | Pattern::Reduce, false) => (partners, 0..0),
+        (Pattern::Bcast | Pattern::Scatter | Pattern::Scatterv, false)
+        | (Pattern::Gather | Pattern::Gatherv | Pattern::Reduce, true) => (0..0, partners),
+        _ => (remote.clone(), remote.clone()),
+    };
+    let [sendcounts, recvcounts] = [sends_to, receives_from]
+        .map(|peers| (0..comm.members.len()).map(|peer| peers.contains(&peer).into()).collect());
+    args::Collective { comm: comm.handle, sendcounts, recvcounts, ..Default::default() }
+}
+
+pub(super) fn call(
+    fields: Fields,
+    form @ (pattern, timing): (Pattern, Timing),
+    comm: &Comm,
+) -> Call {
+    match &comm.remote {
+        Some(remote) => Call::Collective(
+            (Pattern::Alltoallv, timing),
+            across(fields.int(Key::Root), pattern, comm, remote),
+        ),
+        None => Call::Collective(form, arguments(fields, pattern, comm)),
+    }
+}
+
+fn arguments(fields: Fields, pattern: Pattern, comm: &Comm) -> args::Collective {
     if pattern == Pattern::Barrier {
         return args::Collective { comm: comm.handle, ..args::Collective::default() };
     }

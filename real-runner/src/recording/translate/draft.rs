@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use rankcheck_model::RankId;
-use rankcheck_model::call::{Call, Handle};
+use rankcheck_model::call::{Call, Handle, args};
 use rankcheck_model::program::{End, OnError, Site, Step, Text};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::external::ExternalLinks;
 use super::files::Files;
 use super::{Outcome, Stop, failure};
 use crate::recording::format::Key;
@@ -21,6 +22,7 @@ pub(super) const INVALID: Handle = Handle(u32::MAX);
 pub(super) struct Shared {
     pub world: Arc<[u32]>,
     pub files: Files,
+    pub external_links: ExternalLinks,
     pub gaps: IndexSet<String>,
     pub notes: IndexSet<String>,
     calls: FxHashSet<Arc<Call>>,
@@ -30,9 +32,18 @@ pub(super) struct Shared {
 
 impl Shared {
     pub fn new(recording: &Recording) -> Self {
-        let (gaps, notes, calls, sites, texts) = Default::default();
+        let (external_links, gaps, notes, calls, sites, texts) = Default::default();
         let world = (0..recording.size).collect();
-        Self { world, files: Files::of(recording), gaps, notes, calls, sites, texts }
+        Self {
+            world,
+            files: Files::of(recording),
+            external_links,
+            gaps,
+            notes,
+            calls,
+            sites,
+            texts,
+        }
     }
 }
 
@@ -141,6 +152,15 @@ impl<'a, 'b> Draft<'a, 'b> {
     /// The index that the next step will have.
     pub fn position(&self) -> usize {
         self.steps.len()
+    }
+
+    /// The handle and the arguments of `step`, if it opens an HDF5 file.
+    pub fn opening(&self, step: usize) -> Option<(Handle, &args::FileAccess)> {
+        let step = self.steps.get(step)?;
+        match &*step.call {
+            Call::H5Fcreate(access) | Call::H5Fopen(access) => Some((step.out, access)),
+            _ => None,
+        }
     }
 
     /// The logged call that `step` stands for.

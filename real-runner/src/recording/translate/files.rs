@@ -30,7 +30,7 @@ struct File {
 pub(super) struct Files(FxHashMap<Name, File>);
 
 /// `path` without a prefix such as `lustre:`. The recorder makes every path absolute.
-fn bare(path: &str) -> &str {
+pub(super) fn bare(path: &str) -> &str {
     &path[path.find('/').unwrap_or(0)..]
 }
 
@@ -102,6 +102,20 @@ impl Files {
 
     pub fn is_made_by_hdf5(&self, call: Logged) -> bool {
         self.test(&call.entry.text(Key::Path), |file| file.made_by_hdf5)
+    }
+
+    /// Whether the job makes this HDF5 file. If no call names it, it was there before.
+    pub fn is_new_or_else_existing(&mut self, path: &str) -> bool {
+        const SOME_SIZE: i64 = 2048;
+        let file = self.0.entry(bare(path).into()).or_default();
+        (file.watched, file.opened_by_hdf5) = (true, true);
+        file.first.get_or_insert((0, SOME_SIZE));
+        file.made_by_hdf5
+    }
+
+    /// Whether a library uses the file, or it is locked.
+    pub fn is_watched(&self, path: &str) -> bool {
+        self.test(path, |file| file.watched)
     }
 
     pub fn existing(&self) -> Vec<ExistingFile> {

@@ -48,8 +48,6 @@ pub(super) struct Identifiers {
     known: FxHashMap<i64, Option<Identifier>>,
     /// The path behind each object reference that the rank has made.
     pub references: FxHashMap<i64, Name>,
-    /// The paths of the external links that the rank has made.
-    pub external: Vec<Name>,
 }
 
 impl Identifiers {
@@ -86,7 +84,7 @@ fn set_cache(fields: Fields, access: &mut args::FileAccess) {
 
 /// Whether the call only reads. The others make a file differ from what the model takes it for.
 fn only_reads(family: &str) -> bool {
-    ["open", "close", "exists", "get_", "lookup", "H5Aread", "H5I", "H5P"]
+    ["open", "close", "exists", "get_", "lookup", "stored_type", "H5Aread", "H5I", "H5P"]
         .iter()
         .any(|part| family.contains(part))
 }
@@ -205,6 +203,9 @@ impl<'a> Translator<'a, '_> {
             }
             (family, driver) => {
                 let new = family == "H5Fcreate";
+                if new {
+                    self.draft.shared.external_links.remove(&access.path);
+                }
                 let handle = self.draft.push(
                     call,
                     if new { Call::H5Fcreate(access) } else { Call::H5Fopen(access) },
@@ -265,7 +266,8 @@ impl<'a> Translator<'a, '_> {
             _ => {}
         }
         let is_simple = row.as_ref().is_some_and(|row| row.spec().parameters.len() == 1);
-        let known = self.hdf5.get(call.entry.int(Key::Id)).cloned();
+        let id = call.entry.get(Key::Id).unwrap_or_else(|| call.results().int(Key::Id));
+        let known = self.hdf5.get(id).cloned();
         let at = match known.or_else(|| self.lent(call).filter(|_| !is_simple)) {
             Some(at) => at,
             // Clean-up code closes whatever it may have opened.
@@ -287,6 +289,19 @@ impl<'a> Translator<'a, '_> {
                     }
                 });
                 Ok(())
+            }
+            // A stored datatype keeps its file open as any object does.
+            _ if family == "stored_type" => {
+                if self.draft.opening(at.file.0).is_some_and(|(_, file)| !file.coll_metadata_read) {
+                    let named =
+                        args::Named { loc: at.handle, name: ".".into(), ..Default::default() };
+                    let handle = self.draft.push(call, Call::H5Oopen(named))?;
+                    self.hdf5.add(call, Some(Identifier { handle, ..at }));
+                }
+                Ok(())
+            }
+            Some(Call::H5Tclose(_)) => {
+                self.on_identifier(call, Call::H5Oclose(Default::default()), at)
             }
             Some(row) if is_simple || family == "H5Fset_mpi_atomicity" => {
                 self.on_identifier(call, row, at)

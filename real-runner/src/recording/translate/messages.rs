@@ -4,7 +4,7 @@ use rankcheck_model::call::{Call, Datatype, SendMode, Timing, args};
 
 use super::collectives::common_type;
 use super::mpi::{Comm, datatype};
-use super::requests::Pending;
+use super::requests::{Pending, Persistent};
 use super::{NOT_MODELLED, Outcome, Translator};
 use crate::recording::format::{Key, NOBODY};
 use crate::recording::log::Logged;
@@ -59,7 +59,8 @@ impl<'a> Translator<'a, '_> {
         timing: Timing,
     ) -> Outcome<Pending> {
         let (fields, family, comm) = (given.entry, given.family(), self.comm(given)?);
-        let (dest, source) = (peer(fields, Key::Dest), peer(fields, Key::Source));
+        let (dest, source) =
+            [Key::Dest, Key::Source].map(|key| Some(comm.peer(peer(fields, key)?))).into();
         let (step, tag, mode) =
             (self.draft.position(), fields.int(Key::Tag) as i32, send_mode(family));
         let modelled = match (dest, source.map(|source| receive(fields, &comm, source))) {
@@ -100,7 +101,7 @@ impl<'a> Translator<'a, '_> {
         let wildcard =
             self.mpi.wildcards.see(step, &comm, dest, source, fields.int(Key::SourceTag));
         let may_end_early = source.is_none() && mode == SendMode::Standard;
-        Ok(Pending { handle, step, wildcard, may_end_early, cancelled: false })
+        Ok(Pending { handle, step, wildcard, may_end_early, ..Pending::default() })
     }
 
     /// A matched probe takes its message, so it is the receive. `call` supplies the buffer.
@@ -125,7 +126,7 @@ impl<'a> Translator<'a, '_> {
         } else if !call.entry.has(Key::Dest) && !call.entry.has(Key::Source) {
             return Err(NOT_MODELLED);
         } else if family.ends_with("_init") {
-            self.mpi.requests.add_persistent(call);
+            self.mpi.requests.add_persistent(call, Persistent::Message(call));
         } else if !is_idle_poll(call) || self.polls_for_ever(call) {
             let starts = family.starts_with("MPI_I") && !family.ends_with("probe");
             let pending = self.transfer(

@@ -5,6 +5,7 @@
 
 mod collectives;
 mod draft;
+mod external;
 mod failure;
 mod files;
 mod filetype;
@@ -17,6 +18,7 @@ mod posix;
 mod requests;
 mod selection;
 mod wildcards;
+mod windows;
 
 use std::sync::Arc;
 
@@ -86,7 +88,10 @@ impl<'a, 'b> Translator<'a, 'b> {
     fn stray(&mut self, call: Logged<'a>) -> Outcome {
         if self.mpi.finalized {
             self.draft.failure.get_or_insert(call.index);
-        } else if is_collective(call) && call.family() != "MPI_Comm_dup" {
+        } else if is_collective(call)
+            && !self.draft.log.is_at_exit(call)
+            && call.family() != "MPI_Comm_dup"
+        {
             return Err(Stop("is made by HDF5 beneath a call that is not modelled"));
         }
         Ok(())
@@ -135,7 +140,8 @@ impl<'a, 'b> Translator<'a, 'b> {
             }
             Ok(()) if log.damaged => "the log is damaged, or was copied while the job ran".into(),
             Ok(()) if log.exited() && self.mpi.finalized => return End::Finish,
-            Ok(()) if log.exited() => "the process exited without MPI_Finalize".into(),
+            // It makes no more calls, as if it had finalized.
+            Ok(()) if self.draft.recording.left_early(log) => return End::Finish,
             Ok(()) => match ending {
                 Ending::Stalled => "the job was ended while its ranks waited for each other",
                 Ending::TimedOut => "the job was ended at the time limit; record it to its end",
@@ -161,6 +167,7 @@ impl Recording {
         for (rank, log) in self.logs() {
             let mut translator = Translator::new(Draft::new(self, &mut shared, rank, log));
             let end = translator.end();
+            translator.withdraw_unused_sizes();
             translator.mpi.wildcards.hold(&mut translator.draft);
             failures.extend(translator.draft.failure.map(|index| (rank, index)));
             (ranks[rank.index()], sources[rank.index()]) = translator.draft.finish(end);

@@ -2,6 +2,7 @@
 
 use rankcheck_model::call::{Call, Datatype, Dims, Fill, Name, UNLIMITED, args};
 
+use super::external::Reach;
 use super::hdf5::Identifier;
 use super::mpi::datatype;
 use super::selection::{dims, select};
@@ -87,7 +88,12 @@ impl Translator<'_, '_> {
 
     fn link(&self, call: Logged, at: &Identifier) -> args::Link {
         let fields = call.entry;
-        let name = fields.texts(Key::Name).next().unwrap_or(".".into()).into();
+        let name = fields.texts(Key::Name).next().unwrap_or(".".into());
+        // An external link stands as a soft link to its file's name and its object's.
+        let name = match fields.texts(Key::Object).next() {
+            Some(file) => format!("{file}:{name}").into(),
+            None => name.into(),
+        };
         // `H5L_SAME_LOC` is 0.
         let to_loc = fields
             .get(Key::ToId)
@@ -97,12 +103,16 @@ impl Translator<'_, '_> {
         args::Link { loc: at.handle, name, to_loc, to, intermediate }
     }
 
-    pub(super) fn on_object(&mut self, call: Logged, row: Option<Call>, at: Identifier) -> Outcome {
+    pub(super) fn on_object(
+        &mut self,
+        call: Logged,
+        row: Option<Call>,
+        mut at: Identifier,
+    ) -> Outcome {
         const SOFT: i64 = 1;
         const VIRTUAL: i64 = 3;
-        let (fields, results, loc) = (call.entry, call.results(), at.handle);
-        let reach =
-            |path: &str| at.within.as_ref().map_or(path.into(), |within| joined(within, path));
+        let (fields, results, within) = (call.entry, call.results(), at.within.clone());
+        let reach = |path: &str| within.as_ref().map_or(path.into(), |within| joined(within, path));
         let on_attribute = call.family().starts_with("H5A");
         let name = fields.text(Key::Name);
         let mut name: Name = if on_attribute { name.into() } else { reach(&name) };
@@ -135,20 +145,36 @@ impl Translator<'_, '_> {
                 None => return Ok(()),
             }
         }
-        let path = joined(&at.path, &name);
-        let leaves_file = |link: &Name| match path.strip_prefix(&**link) {
-            Some("") => call.family().ends_with("open"),
-            rest => rest.is_some_and(|rest| rest.starts_with('/')),
-        };
+        if call.name().contains("delete_by_idx") {
+            fields.has(Key::Name).then_some(()).ok_or(Stop(
+                "picks by index under collective metadata reads, which is not modelled",
+            ))?;
+            if !on_attribute {
+                name = joined(&reach(&fields.text(Key::Object)), &fields.text(Key::Name));
+            }
+        }
+        let mut linked_file = None;
         if call.name() == "H5Lcreate_external" {
-            self.hdf5.external.push(joined(&at.path, &fields.text(Key::To)));
-        } else if !on_attribute && self.hdf5.external.iter().any(leaves_file) {
-            // The model follows no link to another file. What is opened there stays unknown to it.
-            return if communicates(call) {
-                Err(Stop("follows an external link, which is not modelled"))
-            } else {
-                Ok(())
-            };
+            self.add_external_link(call, &at);
+        } else if !on_attribute && !fields.has(Key::To) && fields.has(Key::Name) {
+            match self.reach(call, &at, &joined(&at.path, &name))? {
+                Reach::Here => {}
+                Reach::There(file, inside) => {
+                    (linked_file, at, name) = (Some(file.handle), file, inside)
+                }
+                Reach::Unchecked => {
+                    self.draft
+                        .note(call, "follows an external link; the other file was not checked");
+                    if row.spec().makes().is_some() {
+                        self.hdf5.add(call, None);
+                    }
+                    return Ok(());
+                }
+            }
+        }
+        let (loc, path) = (at.handle, joined(&at.path, &name));
+        if let Call::H5Ldelete(_) = row {
+            self.delete_external_link(&at, &path);
         }
         let named = || args::Named {
             loc,
@@ -211,6 +237,9 @@ impl Translator<'_, '_> {
         }
         let makes = row.spec().makes().is_some();
         let handle = self.draft.push(call, row)?;
+        if let Some(id) = linked_file {
+            self.draft.push(call, Call::H5Fclose(args::Id { id }))?;
+        }
         if makes {
             let mut made = at;
             (made.handle, made.path, made.within) = (handle, path, None);

@@ -1,6 +1,6 @@
 //! The application's own file and lock calls.
 
-use rankcheck_model::call::{Call, Handle, LockKind, Pointer, args};
+use rankcheck_model::call::{Call, Direction, Handle, LockKind, Pointer, args};
 use rankcheck_model::program::OnError;
 use rustc_hash::FxHashMap;
 
@@ -16,8 +16,29 @@ const O_APPEND: i64 = 0o2000;
 
 const TRIED_LOCK: &str = "tries a lock and got it; it was checked as one that waits";
 
-/// The open descriptors that matter, and whether each appends.
-pub(super) type Descriptors = FxHashMap<i64, (Handle, bool)>;
+#[derive(Clone, Copy)]
+pub(super) struct Descriptor {
+    file: Handle,
+    appends: bool,
+    /// A library uses its file too. Elsewhere stdio serves logs, whose order nobody relies on.
+    checks_streams: bool,
+}
+
+/// The open descriptors that matter.
+pub(super) type Descriptors = FxHashMap<i64, Descriptor>;
+
+impl Descriptor {
+    fn access(self, direction: Direction, offset: i64, bytes: u64, digest: Option<u64>) -> Call {
+        let (pointer, offset) = match self.appends && direction == Direction::Write {
+            true => (Pointer::Individual, 0),
+            false => (Pointer::Explicit, offset),
+        };
+        Call::PosixAccess(
+            (direction, pointer),
+            args::Access { file: self.file, offset, bytes, value: None, digest },
+        )
+    }
+}
 
 impl Translator<'_, '_> {
     fn open(&mut self, call: Logged, descriptor: Option<i64>, flags: i64) -> Outcome {
@@ -29,6 +50,7 @@ impl Translator<'_, '_> {
         {
             return Ok(());
         }
+        let checks_streams = self.draft.shared.files.is_watched(&path);
         let retries = has(O_EXCL) && self.draft.shared.files.is_lock_file(&path);
         let open = Call::open(args::Open {
             path: path.into(),
@@ -39,8 +61,9 @@ impl Translator<'_, '_> {
             append: has(O_APPEND),
         });
         let on_error = if retries { OnError::Retry } else { OnError::Abort };
-        let handle = self.draft.push_with(call, open, None, on_error)?;
-        self.descriptors.extend(descriptor.map(|descriptor| (descriptor, (handle, has(O_APPEND)))));
+        let file = self.draft.push_with(call, open, None, on_error)?;
+        let opened = Descriptor { file, appends: has(O_APPEND), checks_streams };
+        self.descriptors.extend(descriptor.map(|descriptor| (descriptor, opened)));
         Ok(())
     }
 
@@ -82,7 +105,19 @@ impl Translator<'_, '_> {
             }
             _ => {}
         }
-        let Some(&(file, appends)) = self.descriptors.get(&descriptor) else { return Ok(()) };
+        let Some(&known @ Descriptor { file, .. }) = self.descriptors.get(&descriptor) else {
+            return Ok(());
+        };
+        let streamed = match call.family() {
+            "fread" => Some((Direction::Read, call.results().size(Key::Bytes))),
+            "fflush" | "close" => Some((Direction::Write, fields.size(Key::Bytes))),
+            _ => None,
+        };
+        if let Some((direction, bytes @ 1..)) =
+            streamed.filter(|_| known.checks_streams && !call.failed())
+        {
+            self.draft.push(call, known.access(direction, fields.int(Key::Offset), bytes, None))?;
+        }
         let lock = match fields.int(Key::Lock) {
             0 => LockKind::Read,
             1 => LockKind::Write,
@@ -106,14 +141,7 @@ impl Translator<'_, '_> {
                 let bytes = call.exit.map_or(asked, |results| results.size(Key::Result));
                 let digest =
                     fields.get(Key::Digest).filter(|_| bytes == asked).map(|digest| digest as u64);
-                let (pointer, offset) = match appends && call.family() == "write" {
-                    true => (Pointer::Individual, 0),
-                    false => (Pointer::Explicit, fields.int(Key::Offset)),
-                };
-                Call::PosixAccess(
-                    (direction, pointer),
-                    args::Access { file, offset, bytes, value: None, digest },
-                )
+                known.access(direction, fields.int(Key::Offset), bytes, digest)
             }
             Some(Call::ftruncate(_)) => {
                 Call::ftruncate(args::Size { file, size: fields.int(Key::Bytes) })

@@ -28,13 +28,22 @@ pub(super) struct Pending {
     /// It can complete before its peers take part, though it need not.
     pub may_end_early: bool,
     pub cancelled: bool,
+    /// The `MPI_Comm_idup` that made it, by its index in the log.
+    pub duplication: Option<u32>,
+}
+
+/// What `MPI_Start` starts.
+#[derive(Clone)]
+pub(super) enum Persistent<'a> {
+    Message(Logged<'a>),
+    Collective(Call),
 }
 
 #[derive(Default)]
 pub(super) struct Requests<'a> {
     /// By handle, with the address of the variable. Libraries give all ended sends one handle.
     active: FxHashMap<i64, VecDeque<(i64, Pending)>>,
-    persistent: FxHashMap<i64, Logged<'a>>,
+    persistent: FxHashMap<i64, Persistent<'a>>,
     /// The early ones that a wait-any has returned while others were still active.
     postponed: Vec<Handle>,
 }
@@ -64,8 +73,8 @@ impl<'a> Requests<'a> {
         }
     }
 
-    pub fn add_persistent(&mut self, call: Logged<'a>) {
-        self.persistent.extend(call.results().get(Key::Requests).map(|request| (request, call)));
+    pub fn add_persistent(&mut self, call: Logged, what: Persistent<'a>) {
+        self.persistent.extend(call.results().get(Key::Requests).map(|request| (request, what)));
     }
 
     fn insert(&mut self, (request, variable): (i64, i64), pending: Pending) {
@@ -111,7 +120,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn complete(&mut self, call: Logged) -> Outcome {
-        let (named, mut found) = (named(call), Vec::new());
+        let (named, mut found, mut duplications) = (named(call), Vec::new(), Vec::new());
         for (index, source, tag) in call.results().list(Key::Completed).tuples() {
             let Some(pending) =
                 named.get(index as usize).and_then(|&named| self.mpi.requests.take(named))
@@ -123,6 +132,7 @@ impl<'a> Translator<'a, '_> {
                 continue;
             }
             self.mpi.wildcards.matched(pending.wildcard, call, source, tag, self.draft.position());
+            duplications.extend(pending.duplication.map(|index| self.draft.log.call(index)));
             found.extend(pending.handle.map(|handle| (handle, pending.may_end_early)));
         }
 
@@ -148,20 +158,30 @@ impl<'a> Translator<'a, '_> {
         } else if chooses {
             awaited.append(&mut self.mpi.requests.postponed);
         }
-        self.wait(call, awaited)
+        self.wait(call, awaited)?;
+        for duplication in duplications {
+            let old = self.comm(duplication)?;
+            let handle = self.join(duplication, &old.members)?;
+            self.add_comm(duplication, old, handle);
+        }
+        Ok(())
     }
 
     pub(super) fn on_requests(&mut self, call: Logged<'a>) -> Outcome {
         match call.family() {
             "MPI_Start" => {
                 for named in named(call) {
-                    let given = self.mpi.requests.persistent.get(&named.0).copied();
-                    let given = given
-                        .map_or_else(|| super::mpi::unknown(call, None), |given| Ok(Some(given)))?;
-                    let pending = given
-                        .map(|given| self.transfer(call, given, Timing::Nonblocking))
-                        .transpose()?;
-                    self.mpi.requests.insert(named, pending.unwrap_or_default());
+                    let pending = match self.mpi.requests.persistent.get(&named.0).cloned() {
+                        Some(Persistent::Message(given)) => {
+                            self.transfer(call, given, Timing::Nonblocking)?
+                        }
+                        Some(Persistent::Collective(modelled)) => Pending {
+                            handle: Some(self.draft.push(call, modelled)?),
+                            ..Pending::default()
+                        },
+                        None => super::mpi::unknown(call, Pending::default())?,
+                    };
+                    self.mpi.requests.insert(named, pending);
                 }
             }
             "MPI_Cancel" | "MPI_Request_free" => {

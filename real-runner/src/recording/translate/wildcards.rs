@@ -64,7 +64,8 @@ impl Wildcards {
         known: usize,
     ) {
         if let Some(wildcard) = wildcard.filter(|_| source >= 0) {
-            let took_status = call.entry.flag(Key::Status);
+            let (took_status, source) =
+                (call.entry.flag(Key::Status), self.all[wildcard].comm.peer(source));
             self.all[wildcard].found = Some(Match { source, tag, took_status, known });
         }
     }
