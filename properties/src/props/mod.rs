@@ -5,6 +5,7 @@ mod coverage;
 mod oracle;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
@@ -19,6 +20,9 @@ use crate::shrink::{self, Fault, Shrinker};
 
 pub use coverage::Coverage;
 pub use oracle::{Comparison, Ending, Endings};
+
+/// How long a failure is shrunk beyond what its generator can do.
+const SHRINK_TIME: Duration = Duration::from_secs(20);
 
 /// What must hold of every generated program.
 #[derive(
@@ -199,7 +203,8 @@ impl Props {
             .flatten();
         let smallest = found.map(|found| {
             let keeps = |smaller: &Counterexample| fails(&Subject::Whole(smaller.program.clone()));
-            Shrinker::default().counterexample(&checker, &found, keeps).smallest.program
+            let shrinker = Shrinker { time: SHRINK_TIME, ..Shrinker::default() };
+            shrinker.counterexample(&checker, &found, keeps).smallest.program
         });
         Some((smallest.unwrap_or_else(|| simplest.program().clone()), details))
     }

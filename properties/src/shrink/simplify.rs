@@ -32,6 +32,9 @@ const AMOUNTS: [&str; 14] = [
 /// The arguments that say where.
 const OFFSETS: [&str; 4] = ["start", "offset", "disp", "blocks"];
 
+/// So many blocks or chunks cost nothing to check.
+const FEW_PIECES: u64 = 256;
+
 /// One way to make calls simpler.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Simplification {
@@ -147,8 +150,33 @@ impl Simplification {
                 changed = true;
             }
         }
-        (changed && misfits(&simpler) <= misfits(program)).then_some(simpler)
+        let is_sound = || misfits(&simpler) <= misfits(program);
+        let is_no_finer = || pieces(&simpler) <= pieces(program).max(FEW_PIECES);
+        (changed && is_sound() && is_no_finer()).then_some(simpler)
     }
+}
+
+/// About how many blocks the largest access has, or chunks the largest dataset. Smaller blocks for
+/// the same bytes make a program no simpler, and each check of it slower.
+fn pieces(program: &Program) -> u64 {
+    let of_rank = |steps: &[Step]| {
+        let mut blocks = FxHashMap::<Handle, Option<u64>>::default();
+        let of_step = |step: &Step| match &*step.call {
+            Call::MPI_File_set_view(a) => {
+                let lengths = a.blocks.iter().flatten().map(|block| block.1);
+                blocks.insert(a.file, lengths.max());
+                None
+            }
+            Call::Access(_, a) => a.bytes.checked_div((*blocks.get(&a.file)?)?),
+            Call::H5Dcreate(a) => {
+                let chunks = izip!(&a.dims, &a.chunk).map(|(dim, chunk)| dim / chunk.max(&1));
+                chunks.reduce(u64::saturating_mul)
+            }
+            _ => None,
+        };
+        steps.iter().filter_map(of_step).max()
+    };
+    program.ranks.iter().filter_map(|text| of_rank(&text.steps)).max().unwrap_or(0)
 }
 
 fn falls_below_default(old: &Step, new: &Step) -> bool {

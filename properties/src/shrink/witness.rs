@@ -28,13 +28,15 @@ pub fn with_witness(found: &Counterexample) -> Option<Program> {
         let again = args::FileAccess { path: a.path.clone(), ..Default::default() };
         let close = Call::closing(HandleKind::File, loc);
         let closed = before.len() + rest.iter().position(|step| *step.call == close)? + 1;
-        let object = rest[0].out;
-        let look = args::Named { loc, name: name.clone(), ..Default::default() };
+        let last = text.steps.iter().map(|step| step.out).max()?;
+        let (file, object) = (Handle(last.0 + 1), Handle(last.0 + 2));
+        let look = args::Named { loc: file, name: name.clone(), ..Default::default() };
+        let closing = |kind, handle| Step::new(Call::closing(kind, handle), Handle::default());
         let calls = [
-            Step::new(Call::H5Fopen(again), loc),
+            Step::new(Call::H5Fopen(again), file),
             Step::new(Call::H5Oopen(look), object),
-            Step::new(Call::closing(HandleKind::Object, object), Handle::default()),
-            Step::new(close, Handle::default()),
+            closing(HandleKind::Object, object),
+            closing(HandleKind::File, file),
         ];
         let steps = [&text.steps[..closed], &calls, &text.steps[closed..]].concat();
         Some((name, Arc::new(Text::new(steps))))
