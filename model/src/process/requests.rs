@@ -7,6 +7,7 @@ use crate::engine::{IoResult, Map, Rank};
 use crate::mpi::api::{Comms, Started};
 use crate::mpi::{Comm, RunEnd};
 use crate::mpiio::api::Files;
+use crate::profile::FileSystem;
 use crate::program::{Reply, Step};
 
 /// Equal wildcard receives whose results nobody looks at, with at most file work between them.
@@ -58,10 +59,12 @@ impl Requests {
         let now = rank.place().step;
         if self.run.as_ref().is_none_or(|run| run.after <= now) {
             let member = |step: &Step| step.call == rest[0].call;
-            let blocking = matches!(*rest[0].call, Call::MPI_Recv(_));
+            // A write that stays in a client's cache shows no conflict, so it would not mark the run.
+            let may_be_loose = matches!(*rest[0].call, Call::MPI_Recv(_))
+                && rank.profile().filesystem != FileSystem::Nfs;
             let stretch = rest
                 .iter()
-                .take_while(|step| member(step) || (blocking && is_file_work(&step.call)));
+                .take_while(|step| member(step) || (may_be_loose && is_file_work(&step.call)));
             let (run, next) = rest.split_at(stretch.positions(member).last()? + 1);
             let after = now + run.len() as u32;
             let last = match (&*run[0].call, next.first().map(|step| &*step.call)) {

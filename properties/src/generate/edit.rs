@@ -84,7 +84,7 @@ fn replacement(
 ) -> Option<Option<Call>> {
     let statement = &script.statements[at];
     let (_, step) = statement.steps.get(member).filter(|_| statement.steps.len() > 1)?;
-    let mut call = Call::clone(&step.call);
+    let (mut call, spared) = (Call::clone(&step.call), script.options.spares_ompio());
     match edit {
         Edit::Overlap if statement.addressed_alike => {
             let other = &statement.steps[(member + 1) % statement.steps.len()].1.call;
@@ -107,10 +107,8 @@ fn replacement(
         },
         Edit::Argument => differ(&mut call, statement.steps.len())?,
         Edit::Refused => match &mut call {
-            Call::MPI_File_set_size(a) | Call::MPI_File_preallocate(a) => a.size += 1,
-            Call::MPI_File_open(a) if !script.options.spares_ompio() && dice.one_in(2) => {
-                a.invalid_info = true
-            }
+            Call::MPI_File_set_size(a) | Call::MPI_File_preallocate(a) if !spared => a.size += 1,
+            Call::MPI_File_open(a) if !spared && dice.one_in(2) => a.invalid_info = true,
             Call::MPI_File_open(a) if a.mode.contains(&Amode::Create) => {
                 a.mode.retain(|flag| ![Amode::Create, Amode::Excl].contains(flag));
             }

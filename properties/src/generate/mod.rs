@@ -59,7 +59,8 @@ pub struct Options {
     pub large: bool,
     /// Also what today's libraries can spoil. In ROMIO: a contiguous write amid strided ones, writes
     /// beside a nonblocking collective one, and on Lustre views that overlap. In OMPIO: an access
-    /// right after a collective one to the same bytes, and an invalid info object on one rank.
+    /// right after a collective one to the same bytes, and a size or an info object that is wrong
+    /// on one rank.
     pub hazards: bool,
     /// Also `H5close` and `MPI_Finalize`, and `MPI_Abort` in racy programs.
     pub shutdown: bool,

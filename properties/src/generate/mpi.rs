@@ -29,6 +29,14 @@ pub(super) fn groups(script: &mut Script, dice: &Dice) -> Vec<Group> {
             };
             [0, 1].map(part).into_iter().filter(|group| !group.members.is_empty()).collect()
         }
+        4 if dice.one_in(2) => {
+            let mut chosen = dice.order(members.len());
+            chosen.truncate(1 + dice.below(members.len()));
+            let a = args::Members { comm, members: chosen.iter().map(|&m| m as u32).collect() };
+            let create = Call::MPI_Comm_create_group(a);
+            let comm = script.some(|member| chosen.contains(&member).then(|| create.clone()));
+            vec![Group { comm, members: chosen.into_iter().map(|m| members[m]).collect() }]
+        }
         _ => vec![Group { comm, members }],
     }
 }

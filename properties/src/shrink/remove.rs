@@ -74,6 +74,7 @@ pub(super) fn is_detour(call: &Call) -> bool {
             | H5Pset_fapl_mpio(_)
             | MPI_Comm_dup(_)
             | MPI_Comm_split(_)
+            | MPI_Comm_create_group(_)
     )
 }
 
@@ -159,6 +160,10 @@ fn renumbered(call: &Arc<Call>, members: &[usize], kept: &[bool]) -> Option<Arc<
             )
         }
         Call::Send(form, a) => Call::Send(*form, args::Send { dest: number(a.dest)?, ..*a }),
+        Call::MPI_Comm_create_group(a) => Call::MPI_Comm_create_group(args::Members {
+            members: a.members.iter().copied().filter_map(number).collect(),
+            ..*a
+        }),
         Call::MPI_Recv(a) => Call::MPI_Recv(receive(a)?),
         Call::MPI_Irecv(a) => Call::MPI_Irecv(receive(a)?),
         Call::MPI_Probe(a) => Call::MPI_Probe(receive(a)?),

@@ -126,6 +126,11 @@ fn roles(rank: usize, steps: &[Step], groups: &mut Groups) -> Vec<Role> {
             if let Call::MPI_Comm_split(a) = call {
                 identity = digest((operation, a.color));
                 group = groups.join(identity, group, a.key, rank);
+            } else if let Call::MPI_Comm_create_group(a) = call {
+                // The order is right where the parent is the world, which it nearly always is.
+                let key = a.members.iter().position(|&member| member as usize == rank);
+                identity = digest((operation, &a.members));
+                group = groups.join(identity, group, key.unwrap_or(0) as i64, rank);
             }
             let made = made.entry(step.out).or_default();
             if made.references.is_empty() {

@@ -205,6 +205,6 @@ impl Session<'_, '_> {
                 .then_some(Call::Transfer(direction, part))
         });
         self.script.last().collective = collective;
-        self.script.last().addressed_alike = !reads && parts[0].value.is_none();
+        self.script.last().addressed_alike = !reads && parts[0].value.is_none() && !self.atomic;
     }
 }

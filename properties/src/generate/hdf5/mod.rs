@@ -20,13 +20,15 @@ struct Session<'s, 'a> {
     access: args::FileAccess,
     file: Handle,
     writable: bool,
+    /// Whether it has been in atomic mode, in which writes may overlap.
+    atomic: bool,
     objects: Vec<Object>,
 }
 
 pub(super) fn episode(script: &mut Script, dice: &Dice, moves: impl Iterator<Item = Dice>) {
     let access = args::FileAccess { path: script.name("file", ".h5"), ..Default::default() };
     let (file, objects) = Default::default();
-    let mut session = Session { script, access, file, writable: true, objects };
+    let mut session = Session { script, access, file, writable: true, atomic: false, objects };
     session.open(dice, |a| Call::H5Fcreate(args::FileAccess { exclusive: dice.one_in(4), ..a }));
     moves.for_each(|dice| session.step(&dice));
     session.close();
@@ -101,6 +103,7 @@ impl Session<'_, '_> {
             13..=15 if self.writable => _ = self.script.all(Call::H5Fflush(id)),
             16 if self.writable => {
                 let atomicity = args::Atomicity { file: self.file, flag: !dice.one_in(4) };
+                self.atomic |= atomicity.flag;
                 self.script.all(Call::H5Fset_mpi_atomicity(atomicity));
             }
             17..=19 if self.writable => self.create_object(dice),
