@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use itertools::Itertools;
+use rankcheck_model::profile::{FileSystem, Locks};
 use rankcheck_model::{Profile, Program, RankSet};
 use rankcheck_properties::Checker;
 use rankcheck_properties::generate::{self, Options};
@@ -48,7 +49,12 @@ impl Conformance {
     /// The libraries of `wanted` are modelled, whatever the stack has. Its file system is set up as
     /// nearly as the site allows, and is modelled as it then is.
     pub fn new(runner: Runner, wanted: &Profile) -> Result<Self> {
-        let setting = runner.setting(wanted)?;
+        let mut wanted = wanted.clone();
+        // Libraries go by the real host names. Only injected locks can pretend that there are more nodes.
+        if runner.is_one_node() && wanted.locks != Locks::NodeLocal {
+            wanted.ranks_per_node = 0;
+        }
+        let setting = runner.setting(&wanted)?;
         let Profile {
             driver, filesystem, locks, stripe_size, stripe_count, ranks_per_node, ..
         } = setting.profile;
@@ -59,10 +65,13 @@ impl Conformance {
             stripe_size,
             stripe_count,
             ranks_per_node,
-            ..wanted.clone()
+            ..wanted
         });
         checker.budget.states = MOST_STATES;
-        let options = Options { profile: setting.profile.clone(), ..Options::default() };
+        let mut options = Options { profile: setting.profile.clone(), ..Options::default() };
+        if setting.stands_in() {
+            options.profile.filesystem = FileSystem::Local;
+        }
         Ok(Self { checker, options, setting, witness: Witness::new(runner)? })
     }
 

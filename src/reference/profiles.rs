@@ -3,7 +3,7 @@
 use documented::DocumentedFields;
 use itertools::Itertools;
 use rankcheck_model::Profile;
-use rankcheck_model::profile::{Defect, Driver, FileSystem, Locks, MpiIo, NAMED};
+use rankcheck_model::profile::{Defect, Driver, FileSystem, Fork, Locks, MpiIo, NAMED};
 use serde_json::{Value, json};
 use strum::{EnumMessage, IntoEnumIterator};
 
@@ -100,6 +100,7 @@ fn meaning(key: &str) -> String {
     }
     let choices = match key {
         "mpiio" => choices::<MpiIo>(),
+        "fork" => choices::<Fork>(),
         "driver" => choices::<Driver>(),
         "filesystem" => choices::<FileSystem>(),
         "locks" => choices::<Locks>(),

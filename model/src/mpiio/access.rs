@@ -169,6 +169,7 @@ impl OpenFile {
                 self.file.aio = false;
             }
             Some(meeting) if timing == Timing::Nonblocking => {
+                romio::forks::start_nonblocking_collective(rank).await;
                 self.contexts += 1;
                 self.file.drop_cache(rank).await;
                 let mut file = self.file.clone();

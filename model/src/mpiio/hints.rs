@@ -1,6 +1,7 @@
 //! The hints that change a protocol (`ad_hints.c`, `ad_lustre_hints.c`).
 
 use crate::call;
+use crate::profile::{Driver, Fork, Profile, Version};
 
 /// A hint that is `automatic`, `enable` or `disable`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::EnumString)]
@@ -27,7 +28,7 @@ pub struct Hints {
     pub cb_buffer_size: u64,
     pub cb_nodes: Option<u64>,
     /// The N of a `cb_config_list` of the form `*:N`.
-    pub cb_per_node: u64,
+    pub cb_per_node: Option<u64>,
     pub no_indep_rw: bool,
     pub ind_rd_buffer_size: u64,
     pub ind_wr_buffer_size: u64,
@@ -49,7 +50,7 @@ impl Default for Hints {
             ds_write: Switch::Automatic,
             cb_buffer_size: 16 << 20,
             cb_nodes: None,
-            cb_per_node: 1,
+            cb_per_node: None,
             no_indep_rw: false,
             ind_rd_buffer_size: 4 << 20,
             ind_wr_buffer_size: 512 << 10,
@@ -93,8 +94,16 @@ pub(super) fn must_agree(given: &call::Hints) -> [Option<&String>; 8] {
 
 impl Hints {
     /// Takes in what the user gave. Returns how many of them ROMIO compares across ranks.
-    pub(super) fn update(&mut self, given: &call::Hints, opening: bool, lustre: bool) -> usize {
-        let mut compared = 0;
+    pub(super) fn update(
+        &mut self,
+        profile: &Profile,
+        given: &call::Hints,
+        opening: bool,
+        driver: Driver,
+    ) -> usize {
+        let (mut compared, lustre) = (0, driver == Driver::Lustre);
+        let intel = lustre && profile.fork == Fork::Intel;
+        let compares_factor = intel || profile.romio >= Version(4, 2, 0);
         for (key, value) in &given.0 {
             let number =
                 value.trim().parse::<u32>().ok().map(u64::from).filter(|&number| number > 0);
@@ -106,7 +115,14 @@ impl Hints {
                 "romio_ds_read" => self.ds_read = switch,
                 "romio_ds_write" => self.ds_write = switch,
                 "cb_buffer_size" => self.cb_buffer_size = number.unwrap_or(self.cb_buffer_size),
-                "cb_nodes" if opening => self.cb_nodes = number,
+                "cb_nodes" if opening => {
+                    self.cb_nodes = number;
+                    compared -= usize::from(intel);
+                }
+                "striping_factor" => {
+                    self.striping_factor = number;
+                    compared -= usize::from(!compares_factor);
+                }
                 "romio_no_indep_rw" => self.no_indep_rw = switch == Switch::Enable,
                 "ind_rd_buffer_size" => {
                     self.ind_rd_buffer_size = number.unwrap_or(self.ind_rd_buffer_size)
@@ -117,8 +133,8 @@ impl Hints {
                 "romio_min_fdomain_size" => self.min_fdomain_size = number.unwrap_or(0),
                 "striping_unit" => {
                     self.striping_unit = number;
-                    // The Lustre driver compares it once more.
-                    compared += usize::from(lustre);
+                    // The Lustre driver once compared it a second time.
+                    compared += usize::from(lustre && !compares_factor);
                 }
                 "romio_synchronized_flush" => self.synchronized_flush = switch == Switch::Enable,
                 "romio_lustre_co_ratio" if lustre => self.lustre_co_ratio = number.unwrap_or(1),
@@ -129,15 +145,9 @@ impl Hints {
                 key if UNREAD.contains(&key) => {}
                 _ => compared -= 1,
             }
-            match key.as_str() {
-                "striping_factor" => self.striping_factor = number,
-                "cb_config_list" if opening => {
-                    self.cb_per_node = value
-                        .strip_prefix("*:")
-                        .map_or(1, |count| count.parse().unwrap_or(u64::MAX))
-                        .max(1);
-                }
-                _ => {}
+            if key == "cb_config_list" && opening {
+                let count = value.strip_prefix("*:").map(|count| count.parse().unwrap_or(u64::MAX));
+                self.cb_per_node = Some(count.unwrap_or(1).max(1));
             }
         }
         // Deferred open needs collective buffering, and gives way where that is switched off.
@@ -157,9 +167,9 @@ impl Hints {
             .map(|(rank, node)| (*first_rank.entry(node).or_insert(rank), rank))
             .sorted()
             .collect_vec();
-        let leaders = by_node
-            .chunk_by(|a, b| a.0 == b.0)
-            .flat_map(|node| node.iter().take(self.cb_per_node as usize).map(|&(_, rank)| rank));
+        let leaders = by_node.chunk_by(|a, b| a.0 == b.0).flat_map(|node| {
+            node.iter().take(self.cb_per_node.unwrap_or(1) as usize).map(|&(_, rank)| rank)
+        });
         leaders.take(self.cb_nodes.unwrap_or(u64::MAX) as usize).collect()
     }
 }

@@ -16,3 +16,9 @@ pub(crate) use file::{FileType, Opening};
 pub use hints::{Hints, Switch};
 pub(crate) use mode::Mode;
 pub(crate) use view::{MAX_PIECES, too_many_pieces};
+
+/// The first rank of each of `groups` groups into which `ranks` ranks are cut. The first groups take one more.
+fn group_leaders(ranks: u32, groups: u64) -> Vec<u32> {
+    let groups = groups.clamp(1, ranks.into()) as u32;
+    (0..groups).map(|group| group * (ranks / groups) + group.min(ranks % groups)).collect()
+}

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::File;
+use super::romio::forks;
 use crate::call::{LockKind, Name};
 use crate::engine::{IoResult, Rank, Value};
 use crate::fs::{Descriptor, Errno, Extent, Label, OpenFlags, Purpose};
@@ -25,7 +26,11 @@ impl File {
             None => {
                 let (path, flags) =
                     (self.pointer_path(), OpenFlags { write: true, ..OpenFlags::default() });
-                rank.open(&path, OpenFlags { create: true, ..flags }).await?.close(rank).await;
+                let creating = OpenFlags { create: true, ..flags };
+                if forks::is_intels_lustre(rank, self.driver) {
+                    Box::pin(forks::probe_stripe_count(rank, &path, creating)).await;
+                }
+                rank.open(&path, creating).await?.close(rank).await;
                 Box::new(rank.open(&path, flags).await.map_err(|error| {
                     match error.errno {
                         Some(Errno::NoEntry) => error.owner(Owner::MpiLibrary).help(

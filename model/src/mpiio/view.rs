@@ -3,7 +3,8 @@
 use super::FileType;
 use crate::call::args;
 use crate::engine::{IoResult, Rank, digest};
-use crate::fs::{Extent, Label};
+use crate::fs::{Extent, Label, coalesce};
+use crate::profile::{MpiIo, Version};
 use crate::program::MAX_OFFSET;
 
 /// The most separate pieces that one rank's access may have.
@@ -23,7 +24,7 @@ pub(super) struct View {
     pub etype: u64,
     pub file_type: FileType,
     /// The file type's blocks: the bytes before each, its offset and its length. Blocks that
-    /// touch are joined, as `ADIOI_Optimize_flattened` does, but not across two copies of the type.
+    /// touch may be joined, as `ADIOI_Optimize_flattened` does, but not across two copies of the type.
     blocks: Vec<(u64, u64, u64)>,
     extent: u64,
 }
@@ -46,9 +47,12 @@ impl View {
                 .error("the file type's offsets decrease")
                 .help("sort the blocks, and reorder the data in memory to suit"));
         }
+        // From 4.1 MPICH takes the blocks as the type has them.
+        let profile = rank.profile();
+        let joins = profile.mpiio == MpiIo::Ompio || profile.romio < Version(4, 1, 0);
         for &(offset, length) in blocks() {
             match view.blocks.last_mut() {
-                Some(last) if last.1 + last.2 == offset => last.2 += length,
+                Some(last) if joins && last.1 + last.2 == offset => last.2 += length,
                 _ => view.blocks.push((view.size(), offset, length)),
             }
         }
@@ -67,7 +71,10 @@ impl View {
 
     /// Stands for the view: equal for those that put all data in equal places.
     pub fn identity(&self) -> u64 {
-        let tiling = (self.file_type == FileType::Strided).then_some((&self.blocks, self.extent));
+        let blocks =
+            self.blocks.iter().map(|&(_, at, length)| Extent::new(at..at + length, Label::HOLE));
+        let tiling = (self.file_type == FileType::Strided)
+            .then(|| (Vec::from_iter(coalesce(blocks)), self.extent));
         digest((self.disp, self.etype, tiling))
     }
 

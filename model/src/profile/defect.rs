@@ -45,7 +45,7 @@ pub enum Defect {
     RomioUnboundedSends,
     /// The creator closes the new file alone, but with the full communicator (after 5.0).
     RomioCreateCommunicator,
-    /// A deferred open keeps `MPI_MODE_EXCL` (3.3).
+    /// A deferred open keeps `MPI_MODE_EXCL` (3.2.1).
     RomioDeferredExcl,
     /// An empty file type counts as non-contiguous, and flattening uses a block that it lacks (Open MPI's romio321).
     RomioEmptyType,
@@ -124,7 +124,8 @@ impl Defect {
             Self::RomioOneSidedSizeCheck => romio_before(Version(3, 0, 2)),
             Self::RomioLocalInfoCheck => romio_before(Version(3, 1, 0)),
             Self::RomioUncheckedAmode => romio_before(Version(1, 5, 0)),
-            Self::RomioDeferredStriping | Self::RomioDeferredExcl => romio_before(Version(3, 3, 0)),
+            Self::RomioDeferredStriping => romio_before(Version(3, 3, 0)),
+            Self::RomioDeferredExcl => romio_before(Version(3, 2, 1)),
             Self::RomioUnboundedSends => romio_before(Version(3, 4, 0)),
             Self::Hdf5IdleChunkLookup => hdf5_in(Version(1, 10, 0), Version(1, 10, 4)),
             Self::Hdf5SkippedBroadcast => hdf5_in(Version(1, 8, 0), Version(1, 14, 0)),

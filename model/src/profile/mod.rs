@@ -36,6 +36,15 @@ words! {
         /// OMPIO: Open MPI's default.
         Ompio,
     }
+    /// Whose changes ROMIO has.
+    Fork {
+        /// Nobody's: it is MPICH's own.
+        Mpich,
+        /// Open MPI's, which `MPI_File_set_info` does not reach. Before 3.4 it has no nonblocking collectives.
+        OpenMpi,
+        /// Intel MPI's as of 2021.17, which wraps its tags and on Lustre picks aggregators by the stripe count.
+        Intel,
+    }
     /// ROMIO's driver, where the path has no prefix that names one.
     Driver {
         /// The generic driver.
@@ -81,6 +90,8 @@ pub struct Profile {
     pub mpiio: MpiIo,
     /// The MPICH release whose ROMIO is in use.
     pub romio: Version,
+    /// Whose changes that ROMIO has.
+    pub fork: Fork,
     /// The Open MPI release whose OMPIO is in use.
     pub ompio: Version,
     /// ROMIO's driver.
@@ -115,6 +126,7 @@ impl Default for Profile {
             hdf5: Version(1, 14, 6),
             mpiio: MpiIo::Romio,
             romio: Version(4, 3, 2),
+            fork: Fork::Mpich,
             ompio: Version(4, 1, 4),
             driver: Driver::Ufs,
             collective_close: false,

@@ -27,6 +27,11 @@ pub struct Setting {
 }
 
 impl Setting {
+    /// Whether a stand-in answers for Lustre. It has no group locks.
+    pub fn stands_in(&self) -> bool {
+        self.stand_in.is_some()
+    }
+
     /// `steering`, with what it says about the file system replaced by what is needed here.
     pub(crate) fn adjust(&self, steering: &Steering) -> Steering {
         let Steering { locks, prefix, ignores_prefixes, .. } = Steering::for_profile(&self.profile);
@@ -87,6 +92,11 @@ impl Runner {
         Ok(setting)
     }
 
+    /// Whether all ranks run on this machine, and see the files through one mount.
+    pub fn is_one_node(&self) -> bool {
+        self.site.launcher == Launcher::Local && self.mounts.len() == 1
+    }
+
     /// Keeps the Lustre driver in the profile only if the library has it.
     fn choose_driver(&self, setting: &mut Setting) {
         let look = || rank_program::has_lustre_driver(&self.stack, &self.program).unwrap_or(false);
@@ -126,7 +136,7 @@ impl Runner {
             profile.driver =
                 if mount.filesystem == FileSystem::Lustre { Driver::Lustre } else { Driver::Nfs };
         }
-        let one_node = self.site.launcher == Launcher::Local && self.mounts.len() == 1;
+        let one_node = self.is_one_node();
         profile.ranks_per_node = wanted.ranks_per_node.max(u32::from(self.mounts.len() > 1));
         let mixed = self.mounts.iter().any(|other| other.locks == Locks::NodeLocal);
         let locks = if mixed { Locks::NodeLocal } else { mount.locks };

@@ -151,8 +151,12 @@ pub(crate) fn libraries(family: Family, mpi: Version, component: &str) -> Profil
         (Family::IntelMpi, _) if mpi < Version(2021, 17, 0) => &["intel-2021.1"],
         (Family::IntelMpi, _) => &["intel-2021.17"],
         (Family::OpenMpi, "romio321") => &["openmpi-romio321"],
-        (Family::OpenMpi, "romio314") => &["openmpi", "mpiio=romio", "romio=3.1.4"],
-        (Family::OpenMpi, "romio341") => &["openmpi", "mpiio=romio", "romio=3.4.1"],
+        (Family::OpenMpi, "romio314") => {
+            &["openmpi", "mpiio=romio", "fork=open-mpi", "romio=3.1.4"]
+        }
+        (Family::OpenMpi, "romio341") => {
+            &["openmpi", "mpiio=romio", "fork=open-mpi", "romio=3.4.1"]
+        }
         (Family::OpenMpi, _) => &["openmpi"],
     };
     let mut libraries = Profile::named(names).expect("the model has these profiles");

@@ -39,8 +39,8 @@ pub async fn open(rank: &Rank, user_comm: &Comm, opening: Opening<'_>) -> IoResu
         };
         // The shared pointer's component names its memory and waits for it. The list of aggregators rides along.
         let mut hints = Hints { cb_buffer_size: 32 << 20, ..Hints::default() };
-        hints.update(opening.hints, true, false);
-        let leaders = || Value::new(vulcan::group_leaders(rank, &comm, hints.cb_nodes));
+        hints.update(rank.profile(), opening.hints, true, Driver::Ufs);
+        let leaders = || Value::new(vulcan::aggregators(rank, &comm, hints.cb_nodes));
         let aggregators =
             rank.bcast(&comm, 0, if comm.rank() == 0 { leaders() } else { Value::None }).await;
         rank.barrier(&comm).await;

@@ -12,8 +12,8 @@ use crate::call::{Direction, Operator, SendMode};
 use crate::engine::{IoResult, Rank, Value};
 use crate::fs::{Extent, clip, overlay, size_of, span};
 use crate::mpi::{Comm, Gathered, Message};
-use crate::mpiio::File;
 use crate::mpiio::romio::by_key;
+use crate::mpiio::{File, group_leaders};
 
 /// The tags of a collective read: what a rank wants, and its data.
 const WISH: i32 = 1;
@@ -21,12 +21,10 @@ const ANSWER: i32 = 123;
 
 /// `mca_common_ompio_forced_grouping`: the first rank of each group, which aggregates. Without
 /// `cb_nodes` the library's cost model allows a group for every 8 ranks; the nodes stand in for it.
-pub(super) fn group_leaders(rank: &Rank, comm: &Comm, cb_nodes: Option<u64>) -> Vec<u32> {
+pub(super) fn aggregators(rank: &Rank, comm: &Comm, cb_nodes: Option<u64>) -> Vec<u32> {
     let size = comm.size();
     let nodes = comm.members().iter().map(|&member| rank.profile().node(member)).unique().count();
-    let groups = cb_nodes.unwrap_or((nodes as u64).min((size / 8).into()));
-    let groups = groups.clamp(1, size.into()) as u32;
-    (0..groups).map(|group| group * (size / groups) + group.min(size % groups)).collect()
+    group_leaders(size, cb_nodes.unwrap_or((nodes as u64).min((size / 8).into())))
 }
 
 /// The `individual` component for up to two ranks, else `vulcan`.

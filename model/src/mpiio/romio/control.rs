@@ -9,7 +9,7 @@ use crate::engine::{Error, IoResult, Rank, Value};
 use crate::fs::{Extent, Label, Purpose};
 use crate::mpi::{Comm, Message};
 use crate::mpiio::{File, FileType};
-use crate::profile::{Defect, Driver, Version};
+use crate::profile::{Defect, Driver, Fork, Version};
 
 /// `MPIO_CHECK_INFO_ALL`.
 pub(super) async fn check_info(rank: &Rank, comm: &Comm, invalid: bool) -> IoResult<()> {
@@ -48,8 +48,10 @@ pub async fn same_as_rank_0(rank: &Rank, comm: &Comm, mine: i64, what: &str) -> 
 
 /// `MPI_File_set_info`.
 pub async fn set_info(rank: &Rank, file: &mut File, hints: &call::Hints) -> IoResult<()> {
-    check_info(rank, &file.comm, false).await?;
-    install_hints(rank, file, hints).await;
+    if rank.profile().fork != Fork::OpenMpi {
+        check_info(rank, &file.comm, false).await?;
+        install_hints(rank, file, hints).await;
+    }
     Ok(())
 }
 
@@ -57,7 +59,7 @@ pub async fn set_info(rank: &Rank, file: &mut File, hints: &call::Hints) -> IoRe
 async fn install_hints(rank: &Rank, file: &mut File, hints: &call::Hints) {
     if !hints.0.is_empty() {
         let compared =
-            Arc::make_mut(&mut file.hints).update(hints, false, file.driver == Driver::Lustre);
+            Arc::make_mut(&mut file.hints).update(rank.profile(), hints, false, file.driver);
         compare_hints(rank, &file.comm, compared).await;
     }
 }
@@ -132,6 +134,9 @@ pub async fn preallocate(rank: &Rank, file: &mut File, size: u64) -> IoResult<()
     let allocated =
         if file.comm.rank() == 0 { rewrite_and_extend(rank, file, size).await } else { Ok(()) };
     rank.barrier(&file.comm).await;
+    if rank.profile().fork == Fork::Intel {
+        rank.barrier(&file.comm).await;
+    }
     allocated
 }
 

@@ -4,6 +4,7 @@
 
 mod control;
 mod domains;
+pub(super) mod forks;
 mod independent;
 mod lustre;
 mod old;

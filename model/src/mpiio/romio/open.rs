@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::control::{check_info, compare_hints, result_of};
-use super::old;
+use super::{forks, old};
 use crate::call::{Amode, Name, Operator};
 use crate::engine::{IoResult, Rank, Tier, Value};
 use crate::fs::{Descriptor, FileId, OpenFlags};
@@ -54,19 +54,18 @@ pub async fn open(rank: &Rank, user_comm: &mut Comm, opening: Opening<'_>) -> Io
         let _frame = rank.enter("ADIO_Open");
         read_system_hints(rank, &comm).await;
         let mut hints = Hints::default();
-        if driver == Driver::Lustre {
-            // `ADIOI_LUSTRE_SetInfo`: rank 0's striping hints.
-            rank.bcast(&comm, 0, Value::None).await;
-        }
-        compare_hints(rank, &comm, hints.update(opening.hints, true, driver == Driver::Lustre))
-            .await;
+        let compared = hints.update(rank.profile(), opening.hints, true, driver);
         hints.no_indep_rw &= driver != Driver::Nfs;
-        if !std::mem::replace(&mut user_comm.has_host_names, true) {
-            let _frame = rank.enter("ADIOI_cb_gather_name_array");
-            rank.gather(&comm, "Gather", 0, Value::None).await;
-            rank.gather(&comm, "Gatherv", 0, Value::None).await;
+        let mut count = None;
+        if forks::is_intels_lustre(rank, driver) {
+            gather_host_names(rank, user_comm, &comm).await;
+            count =
+                Some(Box::pin(forks::count_aggregators(rank, &comm, &path, mode, &hints)).await);
         }
-        let aggregators = choose_aggregators(rank, &comm, &hints).await;
+        // `ADIOI_LUSTRE_SetInfo` compares the striping hints, given or not.
+        compare_hints(rank, &comm, compared + usize::from(driver == Driver::Lustre)).await;
+        gather_host_names(rank, user_comm, &comm).await;
+        let aggregators = choose_aggregators(rank, &comm, &hints, count).await;
 
         let mut file = File::new(
             comm.clone(),
@@ -105,12 +104,29 @@ async fn read_system_hints(rank: &Rank, comm: &Comm) {
     }
 }
 
-/// `build_cb_config_list`: rank 0 picks by host name.
-async fn choose_aggregators(rank: &Rank, comm: &Comm, hints: &Hints) -> Aggregators {
+/// Rank 0 gathers them on `comm`, unless an earlier open has left them on the user's communicator.
+async fn gather_host_names(rank: &Rank, user_comm: &mut Comm, comm: &Comm) {
+    if !std::mem::replace(&mut user_comm.has_host_names, true) {
+        let _frame = rank.enter("ADIOI_cb_gather_name_array");
+        rank.gather(comm, "Gather", 0, Value::None).await;
+        rank.gather(comm, "Gatherv", 0, Value::None).await;
+    }
+}
+
+/// `build_cb_config_list`: rank 0 picks by host name. Intel's Lustre driver has settled their `count`.
+async fn choose_aggregators(
+    rank: &Rank,
+    comm: &Comm,
+    hints: &Hints,
+    count: Option<u64>,
+) -> Aggregators {
     let mut chosen = Value::None;
     if comm.rank() == 0 {
         let nodes = comm.members().iter().map(|&member| rank.profile().node(member)).collect_vec();
-        let list = rank.protocols().aggregators.choose(&nodes, hints);
+        let list = match count {
+            Some(count) => forks::spread_aggregators(&nodes, count, hints),
+            None => rank.protocols().aggregators.choose(&nodes, hints),
+        };
         chosen = Value::new(
             list.into_iter().filter(|&member| member < comm.size()).unique().collect_vec(),
         );

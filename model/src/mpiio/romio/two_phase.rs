@@ -14,7 +14,7 @@ use crate::engine::{IoResult, Rank, Value};
 use crate::fs::{Extent, Label, clip, overlay, size_of, span};
 use crate::mpi::{Comm, Gathered, Message};
 use crate::mpiio::{File, Switch};
-use crate::profile::{Defect, Driver};
+use crate::profile::{Defect, Driver, Fork};
 
 /// What every rank learns from everyone's first and last offset.
 pub(super) struct Survey {
@@ -172,7 +172,12 @@ impl Rounds {
 
 /// The tag of a round's data. Messages keep their order, so one tag does for all.
 fn data_tag(rank: &Rank, comm: &Comm, peer: u32, round: u64) -> i32 {
-    if rank.has(Defect::RomioTagOverflow) { old::data_tag(comm.rank(), peer, round) } else { 0 }
+    let growing = old::data_tag(comm.rank(), peer, round);
+    match rank.profile().fork {
+        _ if rank.has(Defect::RomioTagOverflow) => growing,
+        Fork::Intel => growing.rem_euclid(rank.profile().tag_ub),
+        _ => 0,
+    }
 }
 
 /// Takes the first `bytes` of `unsent`.
