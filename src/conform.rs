@@ -92,8 +92,8 @@ impl Conformance {
         self.compare(programs, &predictions?, tally)
     }
 
-    /// Runs `programs`, and compares them with `predictions`. The clean ones share their launches.
-    /// A faulty one runs alone, as it can leave messages behind.
+    /// Runs `programs`, and compares them with `predictions`. They share their launches, but for
+    /// those that can leave messages behind.
     fn compare(
         &self,
         programs: &[Program],
@@ -103,8 +103,8 @@ impl Conformance {
         let untried = |prediction: &Prediction| Trial::Inconclusive(prediction.gaps.join("; "));
         let mut trials = predictions.iter().map(untried).collect_vec();
         let complete = predictions.iter().positions(|prediction| prediction.gaps.is_empty());
-        let (faulty, clean): (Vec<_>, Vec<_>) = complete.partition(|&at| predictions[at].faulty);
-        for batch in std::iter::once(&clean[..]).chain(faulty.chunks(1)) {
+        let (alone, together): (Vec<_>, Vec<_>) = complete.partition(|&at| predictions[at].untidy);
+        for batch in std::iter::once(&together[..]).chain(alone.chunks(1)) {
             let programs = batch.iter().map(|&at| programs[at].clone()).collect_vec();
             for (&at, run) in batch.iter().zip(self.witness.run(&programs, &self.setting)?) {
                 trials[at] =

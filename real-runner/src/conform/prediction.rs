@@ -59,6 +59,8 @@ pub struct Prediction {
     pub(super) undefined: bool,
     /// Whether some write goes where the schedule puts it.
     pub(super) appends: bool,
+    /// Whether some run can leave a message or a collective call behind for the next program of its launch.
+    pub untidy: bool,
     /// Whether the model finds a fault.
     pub faulty: bool,
     /// Why the search does not cover every schedule.
@@ -211,6 +213,8 @@ impl Prediction {
             .divergences
             .iter()
             .any(|divergence| divergence.posts.iter().any(|post| is_of_mpi(run, post)));
+        self.untidy |= !run.divergences.is_empty()
+            || !matches!(outcome, Outcome::Pass | Outcome::Corrupt | Outcome::Crash);
         let mut events = run.trace.iter().into_group_map_by(|event| event.place);
         for end in run.last_ends() {
             let rank = end.place.rank;
