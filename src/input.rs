@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use rankcheck_model::report::Counterexample;
 use rankcheck_model::{Budget, Profile, Program};
@@ -118,7 +118,7 @@ pub fn scenario_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 pub fn files_below(path: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
-        let entry = entry.map_err(|error| anyhow!("cannot search {}: {error}", path.display()))?;
+        let entry = entry.with_context(|| format!("cannot search {}", path.display()))?;
         let named = entry.depth() == 0 || wanted(&entry.file_name().to_string_lossy());
         if named && entry.file_type().is_file() {
             files.push(entry.into_path());

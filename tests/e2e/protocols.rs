@@ -257,6 +257,7 @@ fn the_command_decides_nothing_from_a_cut_search_and_refuses_bad_names() {
         ("--after lustr", "did you mean `lustre`"),
         ("--after nfs --set colour=1", "parameter `colour`"),
         ("--ranks 2", "--before"),
+        ("missing.rhai --after nfs", "No such file"),
     ] {
         command(&format!("starter.rhai {words}")).exits(2).says(complaint);
     }
