@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use rankcheck_model::Program;
-use rankcheck_model::call::{Call, Handle, Name, Pattern, Timing, args};
+use rankcheck_model::call::{Call, Handle, Hints, Name, Pattern, Timing, args};
 use rankcheck_model::program::{Site, Step, Text};
 
-use super::Options;
+use super::dice::Dice;
+use super::{Options, mpiio};
 
 /// The source file that generated calls name.
 pub const FILE: &str = "generated";
@@ -64,6 +65,13 @@ impl<'a> Script<'a> {
     /// A name that nothing else has.
     pub fn name(&mut self, stem: &str, extension: &str) -> Name {
         format!("{stem}{}{extension}", self.tag()).into()
+    }
+
+    /// Hints for a file's open, with sizes that are a few times `unit` bytes.
+    pub fn hints(&self, dice: &Dice, unit: u64) -> Hints {
+        let mut hints = mpiio::hints(dice, &self.options.profile, unit);
+        hints.0.retain(|key, _| self.options.aggregators || key != "cb_nodes");
+        hints
     }
 
     /// The members for which `call` gives one make it, each on its own. Returns the handle made.

@@ -7,8 +7,8 @@ use rankcheck_model::call::{Call, CloseDegree, Handle, HandleKind, Name, Strateg
 use rankcheck_model::profile::Version;
 
 use super::dice::Dice;
+use super::mpi;
 use super::script::Script;
-use super::{mpi, mpiio};
 use objects::Object;
 
 /// The unit of the hints' sizes. Metadata makes even a small file some kilobytes long.
@@ -54,7 +54,7 @@ impl Session<'_, '_> {
         let (path, comm) = (self.access.path.clone(), self.script.comm());
         let mut a = args::FileAccess { path, comm, ..Default::default() };
         if dice.one_in(2) {
-            a.hints = mpiio::hints(dice, &self.script.options.profile, HINT_UNIT);
+            a.hints = self.script.hints(dice, HINT_UNIT);
         }
         if self.since(Version(1, 10, 0)) {
             (a.coll_metadata_write, a.coll_metadata_read) = (dice.one_in(2), dice.one_in(2));

@@ -92,7 +92,7 @@ impl Session<'_, '_> {
     }
 
     fn open(&mut self, dice: &Dice, mode: Vec<Amode>) {
-        let hints = hints(dice, &self.script.options.profile, self.unit());
+        let hints = self.script.hints(dice, self.unit());
         let (path, comm) = (self.path.clone(), self.script.comm());
         let open = args::FileOpen { path, comm, mode: mode.clone(), hints, ..Default::default() };
         self.file = self.script.all(Call::MPI_File_open(open));
