@@ -35,6 +35,11 @@ cases! {
            else { for i in 0..3 { fcntl(f, "write"); fcntl(f, "unlock"); if i == 0 { MPI_Bsend(1); } } }"#,
     rewritten_values_race_with_an_equal_one: "data-race pwrite application pass" =>
         r#"let f = open("f", #{ create: true }); if rank == 0 { pwrite(f, #{ value: 1 }); } pwrite(f, #{ value: 2 });"#,
+    write_after_a_downgrade: "data-race pread application pass" =>
+        r#"let f = open("f", #{ create: true });
+           if rank == 0 { fcntl(f, "write"); fcntl(f, "read"); pwrite(f); } else { fcntl(f, "read"); pread(f); } fcntl(f, "unlock");"#,
+    write_under_the_rest_of_a_lock: "clean" =>
+        r#"let f = open("f", #{ create: true }); fcntl(f, "write"); fcntl(f, "unlock", #{ start: 4 }); pwrite(f); fcntl(f, "unlock");"#,
     locked_updates: "clean" =>
         r#"ranks(64); let f = open("f", #{ create: true }); let range = #{ start: rank, len: 100 }; let bytes = #{ offset: rank, bytes: 100 };
            fcntl(f, "write", range); pread(f, bytes); pwrite(f, bytes); fcntl(f, "unlock", range);"#,

@@ -16,7 +16,7 @@ use super::marks::Point;
 use super::task::TaskId;
 use super::world::World;
 use super::{Cells, Search, digest};
-use crate::fs::{FileId, overlap};
+use crate::fs::{FileId, outside, overlap};
 
 /// Something that system calls touch.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -315,23 +315,36 @@ impl World {
         }
     }
 
-    /// `task` gives back the locks of `file` within `range` that `dropped` picks.
+    /// At `point`, `task` gives back `range` of the locks on `file` that `dropped` picks.
     pub(crate) fn end_sections(
         &mut self,
         task: TaskId,
+        point: Point,
         file: FileId,
         range: &Range<u64>,
-        dropped: impl Fn(Exclusion) -> bool,
+        dropped: impl Fn(&Section) -> bool,
     ) {
         let ends = |section: &Section| {
-            section.file == file && dropped(section.exclusion) && overlap(&section.range, range)
+            section.file == file && dropped(section) && overlap(&section.range, range)
         };
-        let partly =
-            |section: &Section| section.range.start < range.start || range.end < section.range.end;
-        if self[task].sections.iter().any(|section| ends(section) && partly(section)) {
+        let ending = self[task].sections.iter().filter(|section| ends(section));
+        let Some(shared) = ending.clone().map(|section| section.shared).min() else { return };
+        let rests = ending
+            .flat_map(|section| {
+                outside(&section.range, range).map(|range| Section {
+                    range,
+                    open: true,
+                    ..section.clone()
+                })
+            })
+            .collect_vec();
+        if !rests.is_empty() {
             self.open_sections(task);
         }
+        self.influence(task);
+        self.touch(task, point, Resource::Locks(file), range.clone(), Touch::Unlock { shared });
         self[task].sections.retain(|section| !ends(section));
+        self[task].sections.extend(rests);
     }
 
     /// Marks the conflicts in the log.

@@ -89,6 +89,14 @@ pub fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
     a.start.max(b.start) < a.end.min(b.end)
 }
 
+/// What is left of `range` when `cut`, which overlaps it, is taken out.
+pub(crate) fn outside(
+    range: &Range<u64>,
+    cut: &Range<u64>,
+) -> impl Iterator<Item = Range<u64>> + use<> {
+    [range.start..cut.start, cut.end..range.end].into_iter().filter(|rest| !rest.is_empty())
+}
+
 /// From the first byte of ascending `extents` to their last.
 pub fn span(extents: &[Extent]) -> Range<u64> {
     extents.first().zip(extents.last()).map_or(0..0, |(first, last)| first.offset..last.end())

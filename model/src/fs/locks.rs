@@ -5,10 +5,10 @@
 
 use std::ops::Range;
 
-use super::{Descriptor, Errno, PendingCall, Purpose, overlap};
+use super::{Descriptor, Errno, PendingCall, Purpose, outside, overlap};
 use crate::Profile;
 use crate::call::LockKind;
-use crate::engine::conflicts::{Exclusion, Resource, Section, Touch};
+use crate::engine::conflicts::{Exclusion, Section, Touch};
 use crate::engine::task::TaskId;
 use crate::engine::world::World;
 use crate::engine::{IoResult, Place, Rank};
@@ -114,9 +114,7 @@ impl World {
             })
             .collect();
         for lock in &cut {
-            let rests = [lock.range.start..range.start, range.end..lock.range.end]
-                .into_iter()
-                .filter(|rest| !rest.is_empty());
+            let rests = outside(&lock.range, range);
             inode.locks.extend(rests.map(|range| Lock { range, ..lock.clone() }));
         }
         if !cut.is_empty() {
@@ -237,6 +235,12 @@ impl Descriptor {
                 world[task].sections.pop();
                 return false;
             }
+            if shared {
+                // Where it held an exclusive lock, it gives that up.
+                world.end_sections(task, point, self.file, &range, |held| {
+                    !held.shared && held.exclusion == exclusion
+                });
+            }
             world.cut_locks(task, self, &range, &same_owner);
             world.files[self.file].locks.push(lock);
             world.counts.locks += 1;
@@ -253,27 +257,15 @@ impl Descriptor {
         range: Range<u64>,
         picked: impl Fn(Family) -> bool,
     ) {
-        let held = rank.effect(|world, task| {
-            let mine = world.files[self.file]
-                .locks
-                .iter()
-                .filter(|lock| lock.owner == task && picked(lock.family));
-            mine.map(|lock| lock.shared).min()
-        });
-        let Some(shared) = held else { return };
+        let mine = |lock: &Lock| lock.owner == rank.task && picked(lock.family);
+        if !rank.effect(|world, _| world.files[self.file].locks.iter().any(mine)) {
+            return;
+        }
         let point = rank.schedule(pending);
         rank.admission(pending).await;
         rank.effect(|world, task| {
-            world.influence(task);
-            world.touch(
-                task,
-                point,
-                Resource::Locks(self.file),
-                range.clone(),
-                Touch::Unlock { shared },
-            );
-            world.end_sections(task, self.file, &range, |exclusion| {
-                picked(if let Exclusion::Fcntl(_) = exclusion {
+            world.end_sections(task, point, self.file, &range, |section| {
+                picked(if let Exclusion::Fcntl(_) = section.exclusion {
                     Family::Fcntl
                 } else {
                     Family::Flock(self.opened)

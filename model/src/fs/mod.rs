@@ -9,6 +9,7 @@ mod kernel;
 mod locks;
 mod names;
 
+pub(crate) use bytes::outside;
 pub use bytes::{Extent, Label, clip, coalesce, overlap, overlay, size_of, span};
 pub use descriptor::{Descriptor, Purpose};
 pub use files::FileId;

@@ -13,7 +13,7 @@ use crate::generate::script::Script;
 
 /// The file that the ranks share.
 pub const PATH: &str = "shared.bin";
-const CELL: u64 = 4;
+pub const CELL: u64 = 4;
 
 /// A read or write of one or two of the first cells. Some writes have equal bytes.
 fn access(dice: &Dice, file: Handle, writes_in: usize) -> (Direction, args::Access) {
@@ -23,16 +23,18 @@ fn access(dice: &Dice, file: Handle, writes_in: usize) -> (Direction, args::Acce
     (direction, args::Access { file, offset, bytes, value, digest: None })
 }
 
+/// A read, write or truncation.
+pub fn one_access(dice: &Dice, file: Handle) -> Call {
+    let (direction, a) = access(dice, file, 2);
+    if dice.one_in(8) {
+        Call::ftruncate(args::Size { file, size: a.offset })
+    } else {
+        Call::PosixAccess((direction, Pointer::Explicit), a)
+    }
+}
+
 pub fn plain_access(script: &mut Script, dice: &Dice, file: Handle) {
-    script.some(|_| {
-        let (direction, a) = access(dice, file, 2);
-        let truncate = Call::ftruncate(args::Size { file, size: a.offset });
-        Some(if dice.one_in(8) {
-            truncate
-        } else {
-            Call::PosixAccess((direction, Pointer::Explicit), a)
-        })
-    });
+    script.some(|_| Some(one_access(dice, file)));
 }
 
 /// Each rank works under a lock. The sections may commute or not, and may wait for more than the lock.
@@ -59,11 +61,6 @@ pub fn sections(script: &mut Script, dice: &Dice, file: Handle) {
             false => Call::fcntl(args::RangeLock { file, lock, start, len, wait }),
         })
     };
-    let awaited = dice.one_in(6).then(|| {
-        let order = dice.order(script.size());
-        let receive = args::Recv { source: order[1] as i32, tag: 5, ..Default::default() };
-        (order[0], order[1], script.only(order[0], Call::MPI_Irecv(receive)))
-    });
     script.some(|member| lock(member, false).filter(|_| tries != Some(member)));
     if let Some(trier) = tries {
         script.some(|member| lock(member, false).filter(|_| member == trier));
@@ -74,12 +71,7 @@ pub fn sections(script: &mut Script, dice: &Dice, file: Handle) {
         let (direction, a) = accesses[member].clone();
         (tries != Some(member)).then_some(Call::PosixAccess((direction, Pointer::Explicit), a))
     });
-    if let Some((receiver, sender, request)) = awaited {
-        // The holder only waits, for a message that comes after another's section.
-        script.some(|member| lock(member, true).filter(|_| member == sender));
-        send(script, dice, sender, receiver, 5);
-        script.only(receiver, Call::MPI_Wait(args::Wait { request, status: false }));
-    } else if dice.one_in(8) {
+    if dice.one_in(8) {
         // One rank gives its lock back before the others need it to answer.
         let early = dice.below(script.size());
         script.some(|member| lock(member, true).filter(|_| member == early));

@@ -2,6 +2,7 @@
 
 mod files;
 mod messages;
+mod tangle;
 
 use std::sync::Arc;
 
@@ -32,20 +33,24 @@ const POSIX: &[(usize, Move)] = &[
     (1, message),
     (1, collective),
 ];
+const TANGLE: &[(usize, Move)] = &[(1, tangle::tangle)];
 const REPORTS: &[(usize, Move)] = &[(1, reports)];
 const MPIIO: &[(usize, Move)] = &[(3, shared_pointer), (3, explicit), (3, sieve), (1, message)];
 
 pub(super) fn write(options: &Options, dice: &Dice, seeds: &[u64]) -> Program {
-    let theme = dice.below(12);
+    let theme = dice.below(16);
     // Opening an MPI file alone gives the plain search hundreds of states.
     let (moves, ranks, most) = match theme {
         0..=3 => (MESSAGES, 3, MOST_MOVES),
         4..=7 => (POSIX, 2, MOST_MOVES),
         8 => (POSIX, 3, 1),
         9 => (REPORTS, 3, 1),
-        _ => (MPIIO, 2, 2),
+        10..=11 => (MPIIO, 2, 2),
+        12..=14 => (TANGLE, 2, 1),
+        _ => (TANGLE, 3, 1),
     };
-    let (mut script, path, mpiio) = (Script::new(options, ranks), PATH.into(), theme > 9);
+    let (mut script, path, mpiio) =
+        (Script::new(options, ranks), PATH.into(), matches!(theme, 10..=11));
     let file = match theme {
         0..=3 => Handle::default(),
         _ if mpiio => {
