@@ -40,6 +40,8 @@ cases! {
            if rank == 0 { fcntl(f, "write"); fcntl(f, "read"); pwrite(f); } else { fcntl(f, "read"); pread(f); } fcntl(f, "unlock");"#,
     write_under_the_rest_of_a_lock: "clean" =>
         r#"let f = open("f", #{ create: true }); fcntl(f, "write"); fcntl(f, "unlock", #{ start: 4 }); pwrite(f); fcntl(f, "unlock");"#,
+    descriptors_of_one_nfs_client_share_its_cache: "clean" =>
+        r#"profile("nfs"); let path = `f${rank}`; let f = open(path, #{ create: true }); let g = open(path); pwrite(g); pread(f); pwrite(f);"#,
     locked_updates: "clean" =>
         r#"ranks(64); let f = open("f", #{ create: true }); let range = #{ start: rank, len: 100 }; let bytes = #{ offset: rank, bytes: 100 };
            fcntl(f, "write", range); pread(f, bytes); pwrite(f, bytes); fcntl(f, "unlock", range);"#,

@@ -1,10 +1,10 @@
-//! System calls on an open file, and the NFS client's cache in front of them.
+//! System calls on an open file.
 
 use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::{Errno, Extent, Family, FileId, Label, PendingCall, clip, overlay, span};
+use super::{Errno, Extent, Family, FileId, Label, PendingCall, clip, span};
 use crate::call::Name;
 use crate::engine::conflicts::{Resource, Touch};
 use crate::engine::marks::Point;
@@ -23,15 +23,8 @@ pub struct Descriptor {
     pub(crate) opened: Place,
     pub(super) writable: bool,
     pub(crate) striping: (u64, u32),
-    pub(super) cache: Option<Box<ClientCache>>,
-}
-
-/// The laziest cache that NFS allows: it writes back only at an unlock, sync or close, and reads
-/// again only after a lock. Each rank counts as a client of its own.
-#[derive(Clone, Default, Hash)]
-pub(super) struct ClientCache {
-    pub known: Vec<Extent>,
-    dirty: Vec<Extent>,
+    /// Whether an NFS client's cache is in front of it.
+    pub(super) caching: bool,
 }
 
 /// What a read or write is for. It tells the search which critical sections commute.
@@ -65,7 +58,7 @@ impl World {
         size
     }
 
-    fn store(
+    pub(super) fn store(
         &mut self,
         task: TaskId,
         point: Point,
@@ -94,17 +87,6 @@ impl World {
 }
 
 impl Descriptor {
-    pub(super) fn new(
-        file: FileId,
-        path: Name,
-        opened: Place,
-        writable: bool,
-        striping: (u64, u32),
-        caching: bool,
-    ) -> Self {
-        Self { file, path, opened, writable, striping, cache: caching.then(Box::default) }
-    }
-
     pub(super) fn pending(&self, name: SystemCallName, range: &Range<u64>) -> PendingCall {
         let length = if range.end == u64::MAX { 0 } else { range.end - range.start };
         PendingCall::new(name, &self.path, Some(self.file), range.start, length)
@@ -152,11 +134,7 @@ impl Descriptor {
                 world.files[self.file].content.read(part)
             }));
         }
-        if let Some(cache) = &mut self.cache {
-            cache.known = overlay(&[data.as_slice(), &cache.known, &cache.dirty].concat());
-            data = clip(&cache.known, range).collect();
-        }
-        Ok(data)
+        Ok(self.cache(rank, |cache| cache.read(range, &data)).unwrap_or(data))
     }
 
     /// `pwrite` of ascending extents that have no gap between them.
@@ -179,10 +157,10 @@ impl Descriptor {
             rank.admission(&pending).await;
             rank.effect(|world, task| {
                 world.counts.writes += u64::from(part.start == range.start);
-                match (&self.cache, part == range) {
-                    (Some(_), _) => {}
-                    (None, true) => world.store(task, point, self.file, data, purpose),
-                    (None, false) => world.store(
+                match (self.caching, part == range) {
+                    (true, _) => {}
+                    (false, true) => world.store(task, point, self.file, data, purpose),
+                    (false, false) => world.store(
                         task,
                         point,
                         self.file,
@@ -192,9 +170,7 @@ impl Descriptor {
                 }
             });
         }
-        if let Some(cache) = &mut self.cache {
-            cache.dirty.extend_from_slice(data);
-        }
+        self.cache(rank, |cache| cache.write(data));
         Ok(())
     }
 
@@ -209,7 +185,7 @@ impl Descriptor {
         if !self.writable {
             return Err(rank.os_error(&pending.call, Errno::BadDescriptor));
         }
-        if self.cache.is_some() {
+        if self.caching {
             // NFS has no append: the client asks for the size, and writes there.
             let extent = Extent { offset: self.size(rank).await?, length, label };
             self.write(rank, std::slice::from_ref(&extent), Purpose::Plain).await?;
@@ -226,38 +202,11 @@ impl Descriptor {
         }))
     }
 
-    /// Sends the client's dirty data to the server.
-    pub(super) async fn write_back(&mut self, rank: &Rank, purpose: Purpose<'_>) {
-        let Some(cache) = self.cache.as_mut().filter(|cache| !cache.dirty.is_empty()) else {
-            return;
-        };
-        let dirty = overlay(&std::mem::take(&mut cache.dirty));
-        cache.known.extend_from_slice(&dirty);
-        for run in dirty.chunk_by(|a, b| a.end() == b.offset) {
-            let mut pending = self.pending(SystemCallName::Write, &span(run));
-            let point = rank.schedule(&mut pending);
-            rank.admission(&pending).await;
-            rank.effect(|world, task| world.store(task, point, self.file, run, purpose));
-        }
-    }
-
     /// `fsync`.
     pub async fn sync(&mut self, rank: &Rank) -> IoResult<()> {
         rank.begin_call(&mut self.pending(SystemCallName::Sync, &(0..0))).await?;
         self.drop_cache(rank).await;
         Ok(())
-    }
-
-    /// Writes the client's dirty data back, and forgets what it has read.
-    pub(crate) async fn drop_cache(&mut self, rank: &Rank) {
-        self.write_back(rank, Purpose::Plain).await;
-        self.revalidate();
-    }
-
-    pub(super) fn revalidate(&mut self) {
-        if let Some(cache) = &mut self.cache {
-            cache.known.clear();
-        }
     }
 
     /// `lseek` to the end.

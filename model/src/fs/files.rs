@@ -6,6 +6,7 @@ use std::ops::{Index, IndexMut};
 
 use rustc_hash::FxHashMap;
 
+use super::client::ClientCache;
 use super::content::Content;
 use super::locks::Lock;
 use super::{Extent, Label};
@@ -33,6 +34,7 @@ pub(crate) struct Inode {
     /// Stripe size and count.
     pub(super) striping: (u64, u32),
     pub(super) locks: Vec<Lock>,
+    pub(super) caches: Map<TaskId, ClientCache>,
     /// The tasks that wait for a lock.
     pub(super) waiters: Vec<TaskId>,
     /// When it got its name, and the last open that would have given it; `None` if it had it before the job.
@@ -43,7 +45,14 @@ pub(crate) struct Inode {
 
 impl Hash for Inode {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (self.size, &self.content, self.striping, digest_set(&self.locks), &self.claims)
+        (
+            self.size,
+            &self.content,
+            self.striping,
+            digest_set(&self.locks),
+            &self.caches,
+            &self.claims,
+        )
             .hash(hasher);
     }
 }
@@ -111,10 +120,20 @@ impl Files {
         let generation = self.generations.entry(path.clone()).or_default();
         *generation += 1;
         let file = FileId(digest((path, *generation)));
-        let (content, locks, waiters, claims) = Default::default();
+        let (content, locks, caches, waiters, claims) = Default::default();
         self.inodes.insert(
             file,
-            Inode { path: path.clone(), size: 0, content, striping, locks, waiters, named, claims },
+            Inode {
+                path: path.clone(),
+                size: 0,
+                content,
+                striping,
+                locks,
+                caches,
+                waiters,
+                named,
+                claims,
+            },
         );
         self.names.insert(path.clone(), file);
         file

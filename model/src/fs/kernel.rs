@@ -79,6 +79,7 @@ impl Rank {
         self.spend().await;
         let can_fail = self.setup.search.faults > 0 && pending.call.name != SystemCallName::Unlink;
         if can_fail && self.wait(Wait::Fault(Arc::new(pending.clone()))).await == 1 {
+            self.order_appends();
             return Err(self.os_error(&pending.call, Errno::Io));
         }
         Ok(self.schedule(pending))
@@ -97,13 +98,18 @@ impl Rank {
         pending.contended = contended;
         if contended {
             self.contend();
-            self.effect(|world, task| {
-                if world[task].appending {
-                    world.mark(Point::APPENDS);
-                }
-            });
+            self.order_appends();
         }
         point
+    }
+
+    /// If this call appends, it does not commute with the others after all.
+    fn order_appends(&self) {
+        self.effect(|world, task| {
+            if world[task].appending {
+                world.mark(Point::APPENDS);
+            }
+        });
     }
 
     /// Waits until the call may take effect.

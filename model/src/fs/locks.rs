@@ -246,7 +246,7 @@ impl Descriptor {
             world.counts.locks += 1;
             true
         });
-        self.revalidate();
+        self.revalidate(rank);
         granted.then_some(()).ok_or_else(|| rank.os_error(&pending.call, Errno::WouldBlock))
     }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod api;
 mod bytes;
+mod client;
 mod content;
 mod descriptor;
 mod files;

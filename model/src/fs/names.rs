@@ -87,7 +87,10 @@ impl Rank {
         let (file, striping) = opened.map_err(|errno| self.os_error(&pending.call, errno))?;
         let several_nodes = profile.node(crate::RankId(self.setup.search.program.size() - 1)) > 0;
         let caching = profile.filesystem == FileSystem::Nfs && several_nodes;
-        Ok(Descriptor::new(file, path.clone(), self.place(), flags.write, striping, caching))
+        let (path, opened, writable) = (path.clone(), self.place(), flags.write);
+        let descriptor = Descriptor { file, path, opened, writable, striping, caching };
+        descriptor.revalidate(self);
+        Ok(descriptor)
     }
 
     /// `access`, or with `size` `stat`: the file's size if it exists.

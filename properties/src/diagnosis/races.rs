@@ -232,6 +232,13 @@ impl<'a> Sweep<'a> {
                 self.flaws.push((Flaw::Truncated(write, truncation), self.cells.bytes(cell)));
             }
         }
+        // Bytes that the program cuts off afterwards are not missed.
+        self.flaws.retain(|(flaw, _)| {
+            let &Flaw::Truncated(write, earlier) = flaw else { return true };
+            let write = &self.accesses[write as usize];
+            !write.precedes(truncation)
+                || truncation.size > earlier.size.max(write.extents[0].offset)
+        });
         self.truncations.retain(|earlier| !truncation.supersedes(earlier));
         self.truncations.push(truncation);
     }

@@ -157,7 +157,11 @@ impl Endings {
         });
         let search = checker.search(program).map_err(|invalid| invalid.to_string())?;
         let searched = adapt(search).run(&judge);
-        let all = std::mem::take(&mut *all.lock().expect("a judge panicked"));
+        let mut all = std::mem::take(&mut *all.lock().expect("a judge panicked"));
+        // Of several pairs that race for the same bytes, the order of the run decides which is named.
+        if all.findings.iter().any(|&(kind, _)| kind == Kind::DataRace) {
+            all.findings.remove(&(Kind::WrongData, Owner::FileSystem));
+        }
         searched.gaps.into_iter().next().map_or(Ok(Self { states: searched.states, ..all }), Err)
     }
 
