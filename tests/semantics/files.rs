@@ -42,6 +42,11 @@ cases! {
         r#"let f = open("f", #{ create: true }); fcntl(f, "write"); fcntl(f, "unlock", #{ start: 4 }); pwrite(f); fcntl(f, "unlock");"#,
     descriptors_of_one_nfs_client_share_its_cache: "clean" =>
         r#"profile("nfs"); let path = `f${rank}`; let f = open(path, #{ create: true }); let g = open(path); pwrite(g); pread(f); pwrite(f);"#,
+    unlocked_write_before_a_locked_one: "data-race pwrite application pass" =>
+        r#"profile("nfs"); let f = open("f", #{ create: true }); let lock = open("lock", #{ create: true });
+           if rank == 0 { pwrite(f); } flock(lock, "write"); pwrite(f); flock(lock, "unlock");"#,
+    size_before_the_first_of_two_writes: "deadlock MPI_Recv application hang" =>
+        r#"let f = open("f", #{ create: true }); if rank == 0 { pwrite(f); pwrite(f); } else if stat("f") == 0 { MPI_Recv(0); }"#,
     locked_updates: "clean" =>
         r#"ranks(64); let f = open("f", #{ create: true }); let range = #{ start: rank, len: 100 }; let bytes = #{ offset: rank, bytes: 100 };
            fcntl(f, "write", range); pread(f, bytes); pwrite(f, bytes); fcntl(f, "unlock", range);"#,

@@ -79,6 +79,14 @@ pub(crate) struct Section {
 }
 
 impl Section {
+    /// Whether it excludes all that `other` does.
+    pub fn includes(&self, other: &Self) -> bool {
+        (self.file, self.exclusion) == (other.file, other.exclusion)
+            && (other.shared || !self.shared)
+            && self.range.start <= other.range.start
+            && other.range.end <= self.range.end
+    }
+
     /// Whether the two cannot be held at once.
     pub fn excludes(&self, other: &Self) -> bool {
         (self.file, self.exclusion) == (other.file, other.exclusion)
@@ -95,8 +103,8 @@ struct Entry {
     point: Point,
     /// The acquisition of the lock that covers it.
     guard: Option<Point>,
-    /// Whether it can stand in for earlier entries. It is logged as it takes effect, except that a
-    /// marked lock is logged as it is asked for, and others may still get in first.
+    /// Whether it can stand in for earlier entries. What races with those marks it first, and then
+    /// it does not: the search may keep only one of the orders in which the others get in before it.
     hides: bool,
     stamp: Stamp,
     view: View,
@@ -286,8 +294,9 @@ impl World {
             let identity = digest((resource, &range, class, point, view.within_epoch()));
             self.conflicts.digest = self.conflicts.digest.wrapping_add(identity);
         }
-        let hides = !matches!(resource, Resource::Locks(_)) || !self.marks.contains(point);
         let guard = guard.map(|guard| guard.1);
+        let hides =
+            ![Some(point), guard].into_iter().flatten().any(|point| self.marks.contains(point));
         let entry = Entry { resource, range, class, point, guard, hides, stamp, view };
         self.conflicts.entries.push_front_mut(entry);
     }

@@ -243,6 +243,15 @@ impl Access {
             || pairs.any(|(a, b)| a.excludes(b))
     }
 
+    /// Whether a lock or atomic mode lets some access race with it that must not race with `other`.
+    pub fn is_freer_than(&self, other: &Self) -> bool {
+        let atomic = matches!(self.level(), Level::Atomic | Level::AtomicDataset);
+        let held_by_other =
+            |lock: &Section| other.started.locks.iter().any(|held| held.includes(lock));
+        (atomic && (self.level(), self.open()) != (other.level(), other.open()))
+            || !self.started.locks.iter().all(held_by_other)
+    }
+
     fn is_mpiio(&self) -> bool {
         matches!(self.level(), Level::MpiIo | Level::Atomic)
     }

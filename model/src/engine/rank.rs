@@ -218,7 +218,7 @@ impl Rank {
     /// Ends the task. A future that has ended is never run again.
     pub(crate) async fn end<T>(&self, state: RankState) -> T {
         self.effect(|world, task| {
-            world.open_sections(task);
+            world.expose(task);
             world[task].ended = Some(state);
             // A rank's last snapshot tells which branches it took.
             if task != self.id.into() {

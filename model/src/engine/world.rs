@@ -202,6 +202,11 @@ impl World {
     /// `task` does what others can delay or notice.
     pub fn interact(&mut self, task: TaskId) {
         self.influence(task);
+        self.expose(task);
+    }
+
+    /// `task` does not go straight through its critical sections, or its run of wildcard receives.
+    pub fn expose(&mut self, task: TaskId) {
         self.open_sections(task);
         if let Some((run, _)) = self[task].loose_run {
             self.mark(run);

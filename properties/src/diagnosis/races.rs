@@ -35,6 +35,9 @@ struct Frontier<'a> {
     /// The writes of other bytes that the last of those overtook. One more write of equal bytes
     /// leaves no trace of whether it came before them or after, and races with them either way.
     overtaken: Writers,
+    /// Accesses that were overtaken under a lock that they did not hold, with their bytes. Another
+    /// holder of that lock can still race with them.
+    unguarded: Vec<(AccessId, &'a Label)>,
     /// With what each found, if the writes before it explain that.
     reads: Vec<(AccessId, &'a Label, bool)>,
 }
@@ -102,6 +105,7 @@ impl<'a> Sweep<'a> {
                     return;
                 }
                 let mut frontier = std::mem::take(&mut self.frontiers[cell]);
+                self.pass_unguarded(id, &extent.label, cell, &mut frontier);
                 if access.writes() {
                     self.write(id, &extent.label, cell, &mut frontier)
                 } else {
@@ -125,6 +129,26 @@ impl<'a> Sweep<'a> {
         }
     }
 
+    fn pass_unguarded(
+        &mut self,
+        id: AccessId,
+        label: &Label,
+        cell: usize,
+        frontier: &mut Frontier,
+    ) {
+        let access = self.get(id);
+        frontier.unguarded.retain(|&(earlier_id, bytes)| {
+            let earlier = self.get(earlier_id);
+            let ordered = earlier.is_visible_to(access);
+            let harmless =
+                earlier.writes() == access.writes() && (!access.writes() || bytes == label);
+            if !ordered && !harmless && !earlier.may_race(access) {
+                self.race(earlier_id, id, cell);
+            }
+            !ordered || !access.writes() || access.is_freer_than(earlier)
+        });
+    }
+
     fn write(&mut self, id: AccessId, label: &'a Label, cell: usize, frontier: &mut Frontier<'a>) {
         let write = self.get(id);
         if !frontier.writes.iter().any(|(written, _)| *written == label) {
@@ -146,6 +170,9 @@ impl<'a> Sweep<'a> {
                         self.race(earlier, id, cell);
                     }
                     frontier.overtaken.extend((ordered && !harmless).then_some(earlier));
+                    if ordered && write.is_freer_than(self.get(earlier)) {
+                        frontier.unguarded.push((earlier, written));
+                    }
                     !ordered
                 });
             }
@@ -153,6 +180,9 @@ impl<'a> Sweep<'a> {
         frontier.writes.retain(|(_, writers)| !writers.is_empty());
         frontier.reads.retain(|&(read, found, explained)| {
             if self.get(read).happens_before(write) {
+                if write.is_freer_than(self.get(read)) {
+                    frontier.unguarded.push((read, found));
+                }
                 return false;
             }
             self.excused.insert(read);
@@ -200,7 +230,8 @@ impl<'a> Sweep<'a> {
             None => explained = matches!(found, &Label::HOLE | Label::Existing { .. }),
         }
         frontier.reads.pop_if(|(earlier, ..)| {
-            self.accesses[*earlier as usize].place().rank == read.place().rank
+            let earlier = self.get(*earlier);
+            earlier.place().rank == read.place().rank && !read.is_freer_than(earlier)
         });
         frontier.reads.push((id, found, explained));
     }

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use rankcheck_model::Program;
 use rankcheck_model::engine::{Access, Judge, RankEnd, Reduction, Run, Search};
 use rankcheck_model::fs::{Extent, FileId, Label, coalesce};
+use rankcheck_model::profile::FileSystem;
 use rankcheck_model::report::{Kind, Owner, RankState};
 
 use crate::Checker;
@@ -158,9 +159,12 @@ impl Endings {
         let search = checker.search(program).map_err(|invalid| invalid.to_string())?;
         let searched = adapt(search).run(&judge);
         let mut all = std::mem::take(&mut *all.lock().expect("a judge panicked"));
-        // Of several pairs that race for the same bytes, the order of the run decides which is named.
-        if all.findings.iter().any(|&(kind, _)| kind == Kind::DataRace) {
-            all.findings.remove(&(Kind::WrongData, Owner::FileSystem));
+        // On NFS, appends that race are the file system's fault. Where other accesses race for the
+        // same bytes too, the order of the run decides which pair is named.
+        if checker.profile.filesystem == FileSystem::Nfs
+            && all.findings.remove(&(Kind::WrongData, Owner::FileSystem))
+        {
+            all.findings.insert((Kind::DataRace, Owner::Application));
         }
         searched.gaps.into_iter().next().map_or(Ok(Self { states: searched.states, ..all }), Err)
     }
