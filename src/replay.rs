@@ -114,7 +114,8 @@ pub fn replay(
         None => runner.replay_program(&input.program, &checker.profile)?,
     };
     if stored.or(local).is_none() {
-        replay.predicted = prediction(&report);
+        (replay.predicted, replay.expected) =
+            (prediction(&report), report.counterexample.is_some());
         replay.notes.extend(
             report.reasons.iter().map(|reason| format!("the check is not complete: {reason}")),
         );
@@ -137,16 +138,12 @@ pub fn completed(input: Input) -> Input {
         return input;
     }
     let program = shrink::completed(&input.program);
-    let again = input
-        .counterexample
-        .as_ref()
-        .and_then(|stored| Checker::of(stored).check(&program).ok()?.counterexample);
-    let same = again.filter(|found| {
-        input.counterexample.as_ref().is_some_and(|stored| kind(stored) == kind(found))
-    });
-    match (same, &input.counterexample) {
-        (None, Some(_)) => input,
-        (counterexample, _) => Input { program, counterexample, ..input },
+    let Some(stored) = &input.counterexample else { return Input { program, ..input } };
+    // A deadlock lies in the calls that are known. Other faults often do their harm in the closes.
+    let again = Checker::of(stored).check(&program).ok().and_then(|report| report.counterexample);
+    match again.filter(|found| kind(found) == kind(stored) && kind(found) != Some(Kind::Deadlock)) {
+        Some(found) => Input { program, counterexample: Some(found), ..input },
+        None => input,
     }
 }
 

@@ -1,6 +1,7 @@
 //! Runs programs on real MPI and HDF5.
 
 mod c_text;
+mod confirm;
 pub mod conform;
 mod content;
 mod lower;

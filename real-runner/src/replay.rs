@@ -2,14 +2,12 @@
 
 use anyhow::Result;
 use itertools::Itertools;
-use rankcheck_model::report::{
-    CallSite, Counterexample, Finding, Kind, Outcome, RankState, Symptom,
-};
-use rankcheck_model::{Profile, Program, RankId};
+use rankcheck_model::report::{CallSite, Counterexample, Kind, Outcome, Symptom};
+use rankcheck_model::{Profile, Program};
 use serde::{Deserialize, Serialize};
 
-use crate::runner::{Ending, Observation, Runner, Setting};
-use crate::steering::{Place, Steering, is_at, is_solitary, places};
+use crate::runner::{Observation, Runner, Setting};
+use crate::steering::{Place, Steering, is_solitary, places};
 
 /// A real run beside its prediction.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,6 +22,9 @@ pub struct Replay {
     pub kind: Option<Kind>,
     /// What the model says of these libraries; `None` if it cannot tell.
     pub predicted: Option<Symptom>,
+    /// Whether the model has the fault on these libraries, even if a plain run may pass.
+    #[serde(default)]
+    pub expected: bool,
     /// Where the real ranks waited or failed.
     pub observed: Symptom,
     /// The stack's name.
@@ -48,122 +49,6 @@ impl Replay {
 }
 
 impl Observation {
-    /// Whether the call at `place` is one of `sites`.
-    fn is_among<'a>(&self, place: Place, mut sites: impl Iterator<Item = &'a CallSite>) -> bool {
-        let calls = self.ranks.get(place.0.index()).map_or(&[][..], |trace| &trace.calls);
-        let call = calls.iter().rfind(|call| call.step == place.1);
-        call.is_some_and(|call| sites.any(|site| is_at(site, place, &call.call, &call.site)))
-    }
-
-    /// The calls in which ranks are stalled.
-    fn stalled(&self) -> impl Iterator<Item = Place> {
-        let stalled = (0..)
-            .map(RankId)
-            .zip(&self.ranks)
-            .filter(|(_, trace)| matches!(trace.ending, Ending::Stalled(_)));
-        stalled.filter_map(|(rank, trace)| Some((rank, trace.calls.last()?.step)))
-    }
-
-    /// The calls that failed, or in which ranks died.
-    fn failed(&self) -> impl Iterator<Item = Place> {
-        (0..).map(RankId).zip(&self.ranks).flat_map(|(rank, trace)| {
-            let fatal = trace
-                .calls
-                .last()
-                .filter(|_| matches!(trace.ending, Ending::Aborted(_) | Ending::Crashed(_)));
-            trace
-                .calls
-                .iter()
-                .filter(|call| call.failure().is_some())
-                .chain(fatal)
-                .map(move |call| (rank, call.step))
-        })
-    }
-
-    /// Whether ranks hang where `symptom` has them wait, and none hangs before it gets there.
-    /// Libraries that buffer may let some go further.
-    fn hangs_as(&self, symptom: &Symptom) -> bool {
-        let waiting = || {
-            symptom
-                .groups
-                .iter()
-                .filter(|group| group.state == RankState::Blocked)
-                .map(|group| &group.site)
-        };
-        let telling = || {
-            waiting().filter(|site| {
-                site.call != "MPI_Finalize" || waiting().all(|site| site.call == "MPI_Finalize")
-            })
-        };
-        let early = |(rank, step): Place| {
-            waiting().any(|site| site.ranks.first() == Some(rank) && step < site.step)
-        };
-        self.stalled().any(|place| self.is_among(place, telling()))
-            && self.stalled().all(|place| !early(place) || self.is_among(place, waiting()))
-    }
-
-    /// Whether this run shows the fault of `found`, at a call that `found` names.
-    ///
-    /// A deadlock must hang and a library's error must fail. What mismatched calls lead to is not
-    /// defined, and rests on HDF5's layout, so any symptom counts for them if its place is right.
-    pub fn confirms(&self, found: &Counterexample) -> bool {
-        let Some(Finding { kind, symptom, sites, .. }) = found.findings.first() else {
-            return false;
-        };
-        let groups = || symptom.iter().flat_map(|symptom| &symptom.groups);
-        let in_state = |states: [RankState; 2]| {
-            groups().filter(move |group| states.contains(&group.state)).map(|group| &group.site)
-        };
-        let named = || {
-            found
-                .findings
-                .iter()
-                .flat_map(|finding| &finding.sites)
-                .chain(in_state([RankState::Blocked, RankState::Aborted]))
-                .chain(in_state([RankState::Crashed; 2]))
-        };
-        let any_named =
-            |places: &[Place]| places.iter().any(|&place| self.is_among(place, named()));
-        let undefined = matches!(kind, Kind::CollectiveMismatch | Kind::ArgumentMismatch);
-        let predicted = symptom.as_ref().map(|symptom| symptom.outcome);
-        match self.outcome() {
-            Outcome::Pass => false,
-            Outcome::Hang if undefined => {
-                let written = || named().filter(|site| site.call != "MPI_Finalize");
-                self.stalled().any(|place| self.is_among(place, written()))
-                    || symptom.as_ref().is_some_and(|symptom| self.hangs_as(symptom))
-            }
-            Outcome::Hang => symptom.as_ref().is_some_and(|symptom| self.hangs_as(symptom)),
-            Outcome::Error | Outcome::Crash if undefined => any_named(&self.failed().collect_vec()),
-            Outcome::Error | Outcome::Crash => {
-                let failing = || {
-                    in_state([RankState::Aborted, RankState::Crashed])
-                        .chain(sites.iter().take(usize::from(*kind == Kind::LibraryError)))
-                };
-                // The kernel breaks a cycle of lock waits by failing one of them.
-                let detected =
-                    self.symptom.groups.iter().any(|group| group.site.label.contains("deadlock"));
-                let expected = predicted != Some(Outcome::Hang)
-                    && self.failed().any(|place| self.is_among(place, failing()));
-                expected
-                    || (*kind == Kind::Deadlock
-                        && detected
-                        && any_named(&self.failed().collect_vec()))
-            }
-            Outcome::Corrupt | Outcome::Mismatch => {
-                let of_data = undefined
-                    || matches!(kind, Kind::DataRace | Kind::WrongData | Kind::UnflushedFile)
-                    || predicted == Some(Outcome::Corrupt);
-                (of_data && self.damage.iter().any(|damage| any_named(&damage.places)))
-                    || (undefined
-                        && self
-                            .divergence
-                            .as_ref()
-                            .is_some_and(|divergence| any_named(&divergence.places)))
-            }
-        }
-    }
-
     /// All that the run read, and left in its files.
     fn results(&self) -> impl PartialEq + use<> {
         let reads = self
@@ -197,6 +82,7 @@ impl Runner {
             outcome: seen.outcome(),
             kind: None,
             predicted: None,
+            expected: false,
             stack: self.stack().name.clone(),
             libraries: self.stack().to_string(),
             filesystem: setting.filesystem.clone(),
@@ -251,14 +137,19 @@ impl Runner {
         let mut replay = Replay {
             confirmed,
             kind: finding.map(|finding| finding.kind),
+            expected: true,
             predicted: finding.and_then(|finding| finding.symptom.clone()),
             ..self.report(seen, &setting, &steering)
         };
+        let is_mismatch =
+            matches!(replay.kind, Some(Kind::CollectiveMismatch | Kind::ArgumentMismatch));
         if !confirmed && replay.kind == Some(Kind::DataRace) && replay.outcome == Outcome::Pass {
             replay.notes.push(
                 "the accesses break MPI's rules, but this file system and order do them no harm"
                     .into(),
             );
+        } else if !confirmed && is_mismatch && replay.outcome == Outcome::Pass {
+            replay.notes.push("the calls break the rules, but with this library and file layout the ranks stay in step".into());
         } else if !confirmed && replay.outcome != Outcome::Pass {
             replay.notes.push(
                 "the run failed, but not with the predicted fault at the predicted place".into(),

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use rankcheck_model::profile::MpiIo;
 use rankcheck_model::report::Outcome;
+use rankcheck_real_runner::process::interrupted;
 use rankcheck_real_runner::{Replay, Stack, rank_program};
 use serde::{Deserialize, Serialize};
 
@@ -109,7 +110,8 @@ impl Args {
             Ok::<_, anyhow::Error>(second)
         };
         // One stack that is out of order does not cost the rest of the matrix.
-        let (all, mut errors): (Vec<_>, Vec<_>) = stacks.into_iter().map(on).partition_result();
+        let (all, mut errors): (Vec<_>, Vec<_>) =
+            stacks.into_iter().take_while(|_| !interrupted()).map(on).partition_result();
         if all.is_empty()
             && let Some(error) = errors.pop()
         {

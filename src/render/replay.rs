@@ -27,7 +27,13 @@ fn brief(symptom: &Symptom) -> String {
 }
 
 fn predicted(replay: &Replay) -> String {
-    replay.predicted.as_ref().map_or_else(|| "unknown".into(), brief)
+    match (&replay.predicted, replay.kind) {
+        (Some(symptom), Some(kind)) if replay.expected && symptom.outcome == Outcome::Pass => {
+            format!("{kind} that a plain run hides")
+        }
+        (Some(symptom), _) => brief(symptom),
+        (None, _) => "unknown".into(),
+    }
 }
 
 /// One replay.
