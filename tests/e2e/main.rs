@@ -8,6 +8,7 @@ mod history;
 mod props;
 mod protocols;
 mod recording;
+mod replay;
 mod reproduce;
 mod suites;
 mod support;

@@ -18,6 +18,14 @@ switch fault {
         MPI_File_write_at(file);
         MPI_File_close(file);
     }
+    // A barrier without syncs does not make the write visible.
+    "unsynced" => {
+        let file = MPI_File_open("faults.dat");
+        MPI_File_write_at(file, #{ offset: 4 * rank });
+        MPI_Barrier();
+        MPI_File_read_at(file, #{ offset: 4 - 4 * rank });
+        MPI_File_close(file);
+    }
     "attribute" => {
         let file = H5Fcreate("faults.h5");
         let count = H5Acreate(file, "count");
