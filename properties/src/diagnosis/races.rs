@@ -35,8 +35,8 @@ struct Frontier<'a> {
     /// The writes of other bytes that the last of those overtook. One more write of equal bytes
     /// leaves no trace of whether it came before them or after, and races with them either way.
     overtaken: Writers,
-    /// Accesses that were overtaken under a lock that they did not hold, with their bytes. Another
-    /// holder of that lock can still race with them.
+    /// Accesses that were cut off, or overtaken under a lock that they did not hold, with their
+    /// bytes. They can still race with what does not race with the one that replaced them.
     unguarded: Vec<(AccessId, &'a Label)>,
     /// With what each found, if the writes before it explain that.
     reads: Vec<(AccessId, &'a Label, bool)>,
@@ -252,7 +252,14 @@ impl<'a> Sweep<'a> {
         for cell in
             self.occupied.as_mut().map(|occupied| occupied.split_off(&first)).unwrap_or_default()
         {
-            let Frontier { writes, reads, .. } = std::mem::take(&mut self.frontiers[cell]);
+            let Frontier { writes, reads, mut unguarded, .. } =
+                std::mem::take(&mut self.frontiers[cell]);
+            let written = writes
+                .iter()
+                .flat_map(|(label, writers)| writers.iter().map(|&write| (write, *label)));
+            let cut = written.chain(reads.iter().map(|&(read, found, _)| (read, found)));
+            unguarded.extend(cut.filter(|&(id, _)| self.get(id).level() == Level::Posix));
+            self.frontiers[cell].unguarded = unguarded;
             let unordered = |id: &AccessId| !self.accesses[*id as usize].precedes(truncation);
             self.excused.extend(reads.iter().map(|read| read.0).filter(unordered));
             let mut writes =
