@@ -146,6 +146,9 @@ pub(super) fn deadlock(run: &Run) -> Option<Finding> {
         Owner::Application if waits_in(|blocker| matches!(blocker, Blocker::Receive { .. })) => {
             "give each receive a send that can be reached first; any collective call in between may wait for all ranks"
         }
+        Owner::Application if waits_in(|blocker| matches!(blocker, Blocker::Send { .. })) => {
+            "a synchronous send waits for its receive: post the receive first, or use MPI_Sendrecv"
+        }
         Owner::Application => {
             "make each collective call on all ranks, and in one order, across communicators and files too"
         }
