@@ -19,7 +19,10 @@ pub(super) static SCENARIOS: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios")
 pub struct Args {
     /// The example to print
     name: Option<String>,
-    /// Write it to this folder, or all of them if none is named
+    /// Take the libraries' old bugs, the field reports and the benchmarks too, each in its folder
+    #[arg(long, conflicts_with = "name")]
+    all: bool,
+    /// Write it to this folder, or those that are listed if none is named
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
@@ -31,14 +34,19 @@ struct Example {
 }
 
 impl Example {
-    /// The starter, then the field reports.
-    fn all() -> Vec<Self> {
+    /// The starter, then the reports, without their folder.
+    fn first() -> Vec<Self> {
         let reports = SCENARIOS.get_dir("reports").into_iter().flat_map(Dir::files);
-        SCENARIOS.files().chain(reports).filter_map(Self::new).collect()
+        let flat = |file: &'static File| Self::new(file, file.path().file_name()?.as_ref());
+        SCENARIOS.files().chain(reports).filter_map(flat).collect()
     }
 
-    fn new(file: &'static File) -> Option<Self> {
-        let path = Path::new(file.path().file_name()?);
+    fn all() -> Vec<Self> {
+        let files = SCENARIOS.files().chain(SCENARIOS.dirs().flat_map(Dir::files));
+        files.filter_map(|file| Self::new(file, file.path())).collect()
+    }
+
+    fn new(file: &'static File, path: &'static Path) -> Option<Self> {
         Some(Self {
             name: path.to_str()?.strip_suffix(".rhai")?,
             path,
@@ -55,8 +63,9 @@ impl Example {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let mut examples = Example::all();
+        let mut examples = if self.all { Example::all() } else { Example::first() };
         if let Some(name) = &self.name {
+            examples.extend(Example::all());
             let name = name.strip_suffix(".rhai").unwrap_or(name);
             let index =
                 examples.iter().position(|example| example.name == name).with_context(|| {

@@ -100,7 +100,7 @@ fn steps(events: &[&Event]) -> Vec<Value> {
             Happening::Enter => continue,
             Happening::Collective { .. } | Happening::Repeat(_) => "collective",
             Happening::System(_) => "system",
-            Happening::Open(_) => "note",
+
             _ => "message",
         };
         lines.push(json!([stack.len(), kind, what.to_string()]));
@@ -148,6 +148,7 @@ pub fn timeline(story: &Story, sources: &mut Sources) -> Value {
 fn lane(story: &Story, lane: &Lane) -> Value {
     let events = story.run.iter().flat_map(|run| &run.trace);
     let events = events.filter(|event| event.place.rank == lane.rank);
+    let events = events.filter(|event| !matches!(event.what, Happening::Open(_)));
     let beneath = events.into_group_map_by(|event| event.place.step).into_iter();
     let beneath = beneath.map(|(step, events)| (step.to_string(), steps(&events).into()));
     let choices = story.run.iter().flat_map(|run| &run.choices).enumerate();

@@ -64,7 +64,8 @@ function call(lane, cell) {
   const [index, site, args] = cell;
   const [name, place, source] = data.timeline.sites[site];
   const marks = marksOf(lane, index);
-  const summary = make("summary", name, make("span.faint", place));
+  const subject = data.timeline.arguments[args].match(/\b(?:name|path): (".{1,40}?")/)?.[1];
+  const summary = make("summary", name, subject && make("span.subject", ` ${subject}`), make("span.faint", place));
   summary.append(...marks.map(([kind, text]) => make(`div.mark.${kind}`, text)));
   const element = make("details.call", summary);
   if (marks.length) element.classList.add("marked", marks.at(-1)[0]);

@@ -17,7 +17,7 @@ const FEW_RANKS: u32 = 3;
 /// How many calls on each side of a marked one are traced: in full for a lane's lowest rank, and
 /// their system calls for all ranks, within a total.
 const TRACED: u32 = 200;
-const TRACED_IN_ALL: u32 = 1 << 17;
+const TRACED_IN_ALL: u32 = 1 << 19;
 
 /// Ranks that make the same calls at the same places, and have the same part in the fault.
 pub struct Lane<'a> {

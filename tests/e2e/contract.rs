@@ -129,6 +129,18 @@ fn findings_read_as_they_did() {
 }
 
 #[test]
+fn the_scenarios_are_at_hand_without_the_source_tree() {
+    let folder = Folder::new();
+    folder.run("example --all --out copy").exits(0);
+    folder.shell("diff -r scenarios/ copy").exits(0);
+    for (name, path) in
+        [("set_size", SET_SIZE), ("lustre/sieving", "scenarios/lustre/sieving.rhai")]
+    {
+        assert_eq!(folder.run(&format!("example {name}")).exits(0).stdout, folder.read(path));
+    }
+}
+
+#[test]
 fn colour_is_for_terminals_that_want_it() {
     let folder = Folder::new();
     let coloured = |script: &str| {
