@@ -123,9 +123,13 @@ fn some_cases_are_judged_right_on_the_other_stacks() -> Result<()> {
 #[test]
 fn every_correct_mode_is_clean() -> Result<()> {
     let with_hdf5 = ["hdf5.c", "hdf5_data.c", "hdf5_files.c", "hdf5_objects.c"];
-    for name in ["mpi.c", "messages.c", "mpiio.c"].iter().chain(&with_hdf5) {
+    for name in ["mpi.c", "messages.c"].iter().chain(&with_hdf5) {
         Job::build("mpich", name, &["-shlib"])?.expect(&[(&clean_modes(name)?, CLEAN)])?;
     }
+    // In one job, the schedules of the modes that contend for a file would multiply.
+    let job = Job::build("mpich", "mpiio.c", &["-shlib"])?;
+    job.expect(&clean_modes("mpiio.c")?.split(' ').map(|mode| (mode, CLEAN)).collect_vec())?;
+    drop(job);
     let collectively = format!("collective_metadata {} restart", clean_modes("hdf5.c")?);
     Job::build("openmpi", "hdf5.c", &["-shlib"])?.expect(&[(&collectively, CLEAN)])?;
     Job::build("openmpi", "mpi.c", &["-shlib"])?.expect(&[(&clean_modes("mpi.c")?, CLEAN)])

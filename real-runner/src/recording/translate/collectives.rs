@@ -36,7 +36,7 @@ fn across(root: i64, pattern: Pattern, comm: &Comm, remote: &Range<usize>) -> ar
     // `MPI_ROOT` is -3 or -4, and `MPI_PROC_NULL` -1 or -2.
     let partners = match root {
         ..=-3 => remote.clone(),
-        ..0 => 0..0,
+        -2..0 => 0..0,
         _ => comm.peer(root) as usize..(comm.peer(root) as usize).saturating_add(1),
     };
     let (sends_to, receives_from) = match (pattern, root < 0) {
