@@ -48,7 +48,11 @@ impl RankTrace {
 
 impl Observation {
     /// Whether the call at `place` is one of `sites`.
-    fn is_among<'a>(&self, place: Place, mut sites: impl Iterator<Item = &'a CallSite>) -> bool {
+    pub(crate) fn is_among<'a>(
+        &self,
+        place: Place,
+        mut sites: impl Iterator<Item = &'a CallSite>,
+    ) -> bool {
         let calls = self.ranks.get(place.0.index()).map_or(&[][..], |trace| &trace.calls);
         let call = calls.iter().rfind(|call| call.step == place.1);
         call.is_some_and(|call| sites.any(|site| is_at(site, place, &call.call, &call.site)))
@@ -103,7 +107,6 @@ impl Observation {
     }
 
     /// Whether the call at `place` comes after a `guilty` one on the same file or communicator.
-
     fn follows(&self, (rank, step): Place, guilty: &[CallSite]) -> bool {
         let trace = &self.ranks[rank.index()];
         let Some(subject) = trace.subject(step) else { return false };

@@ -6,6 +6,7 @@ use rankcheck_model::report::{CallSite, Counterexample, Kind, Outcome, Symptom};
 use rankcheck_model::{Profile, Program};
 use serde::{Deserialize, Serialize};
 
+use crate::content::Intent;
 use crate::runner::{Observation, Runner, Setting};
 use crate::steering::{Place, Steering, is_solitary, places};
 
@@ -134,6 +135,14 @@ impl Runner {
             }
         }
         let finding = found.findings.first();
+        if let Some(race) =
+            finding.filter(|f| f.kind == Kind::DataRace && seen.outcome() == Outcome::Pass)
+        {
+            let intent = Intent::of(&seen.ranks, &found.program.files);
+            let lost = intent.collision(|place| seen.is_among(place, race.sites.iter().take(2)));
+            confirmed = lost.is_some();
+            seen.add_damage(lost.into_iter().collect());
+        }
         let mut replay = Replay {
             confirmed,
             kind: finding.map(|finding| finding.kind),

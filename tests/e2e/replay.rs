@@ -140,6 +140,7 @@ fn faults_that_end_quietly_are_brought_out() {
     let fault = |name| format!("replay/faults.rhai --set fault={name} --stack mpich");
     confirmed(&fault("io"), &["hang"], "MPI_Barrier");
     confirmed(&fault("race"), &["corrupt"], "");
+    confirmed(&fault("overlap"), &["corrupt"], "");
     confirmed(&fault("unsynced"), &["corrupt"], "");
     confirmed(&fault("attribute"), &["mismatch"], "");
     confirmed(&fault("flush"), &["hang", "mismatch"], "");

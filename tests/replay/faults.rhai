@@ -18,6 +18,11 @@ switch fault {
         MPI_File_write_at(file);
         MPI_File_close(file);
     }
+    "overlap" => {
+        let file = MPI_File_open("faults.dat");
+        MPI_File_write_at_all(file, #{ offset: 4 * rank, bytes: 8 });
+        MPI_File_close(file);
+    }
     // A barrier without syncs does not make the write visible.
     "unsynced" => {
         let file = MPI_File_open("faults.dat");

@@ -24,6 +24,11 @@ impl Moment {
     /// After the job.
     pub const END: Self = Self { host: 0, start: u64::MAX, end: u64::MAX };
 
+    fn overlaps(self, other: Self) -> bool {
+        let measured = self.host == other.host && self.end.max(other.end) < u64::MAX;
+        measured && !self.precedes(other) && !other.precedes(self)
+    }
+
     fn precedes(self, other: Self) -> bool {
         other == Self::END || (self.host == other.host && self.end < other.start)
     }
@@ -78,6 +83,17 @@ impl<'a> History<'a> {
             writes[first..end].iter_mut().for_each(|piece| piece.push(write));
         }
         Some(Self { cuts, writes })
+    }
+
+    /// Where the last write was seen to run at the same time as another rank's of another value.
+    pub fn contested(&self) -> impl Iterator<Item = (u64, [&'a Access; 2])> {
+        self.cuts.iter().zip(&self.writes).flat_map(|(&offset, covering)| {
+            let last = covering.iter().copied().max_by_key(|write| write.during.start);
+            covering.iter().filter_map(move |&other| {
+                let last = last.filter(|last| last.during.overlaps(other.during))?;
+                (last.byte? != other.byte?).then_some((offset, [other, last]))
+            })
+        })
     }
 
     /// The pieces whose final value is certain, each with its last write.
@@ -157,5 +173,7 @@ mod tests {
         let at_once = [write(0..8, 1, 0, 25), write(4..10, 2, 20, 30)];
         assert_eq!(first_wrong(&at_once, &[(1, 8), (2, 4)]), None);
         assert_eq!(first_wrong(&at_once, &[(1, 9), (2, 3)]), Some(8));
+        let contested = |writes| History::new(writes).unwrap().contested().map(|(at, _)| at).next();
+        assert_eq!([contested(&in_turn), contested(&at_once)], [None, Some(4)]);
     }
 }

@@ -151,6 +151,27 @@ impl Intent {
         all
     }
 
+    /// Two writes, both `wanted`, that ran at once on the same bytes, so that one of them is lost.
+    pub(crate) fn collision(&self, wanted: impl Fn(Place) -> bool) -> Option<Damage> {
+        let mut placed = self
+            .targets
+            .iter()
+            .filter(|(object, target)| self.is_checked(object) && !target.unplaced);
+        placed.find_map(|(object, target)| {
+            let history = History::new(&target.writes)?;
+            let mut pairs =
+                history.contested().map(|(offset, pair)| (offset, pair.map(|write| write.place)));
+            let (offset, [a, b]) = pairs.find(|(_, [a, b])| wanted(*a) && wanted(*b))?;
+            let summary = format!(
+                "{} and {} wrote byte {offset} of {} at the same time, and one value is lost",
+                a.0,
+                b.0,
+                describe(object)
+            );
+            Some(Damage::new(summary, vec![a, b]))
+        })
+    }
+
     /// What is wrong and what the written places hold, given the real `files` and what the
     /// [`Self::reader`] did.
     pub(crate) fn compare(

@@ -131,6 +131,15 @@ impl Job {
         Ok(())
     }
 
+    /// The first rank that still makes progress, and its call, as the end of a sentence.
+    pub fn busy(&self) -> Option<String> {
+        let rank = self.traces.iter().position(|trace| trace.ending == Ending::Running)?;
+        Some(format!(
+            ", and rank {rank} is still at work in {}",
+            self.traces[rank].calls.last()?.call
+        ))
+    }
+
     pub fn all(&self, holds: impl Fn(&Ending) -> bool) -> bool {
         self.traces.iter().all(|trace| holds(&trace.ending))
     }

@@ -110,7 +110,8 @@ impl Runner {
             let limit = self.site.max_time;
             ensure!(
                 start.elapsed() < limit,
-                "the job has neither ended nor hung after {limit:?}; raise `--max-run-time`"
+                "the job has neither ended nor hung after {limit:?}{}; raise `--max-run-time`",
+                job.busy().unwrap_or_default()
             );
             let still = job.all(|ending| !matches!(ending, Ending::Unstarted | Ending::Running));
             still_since = still.then(|| still_since.unwrap_or_else(Instant::now));

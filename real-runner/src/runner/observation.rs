@@ -196,7 +196,7 @@ impl Observation {
         }
     }
 
-    pub(super) fn add_damage(&mut self, damage: Vec<Damage>) {
+    pub(crate) fn add_damage(&mut self, damage: Vec<Damage>) {
         if let Some(first) = damage.iter().min_by_key(|damage| damage.is_disagreement) {
             self.symptom.outcome =
                 if first.is_disagreement { Outcome::Mismatch } else { Outcome::Corrupt };
