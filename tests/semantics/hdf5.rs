@@ -13,6 +13,9 @@ cases! {
     blocks_that_overlap: "data-race H5Dwrite application pass" => in_file!("",
         r#"let d = H5Dcreate(f, "d", #{ dims: [10, 14], chunk: [3, 4] });
            H5Dwrite(d, #{ start: [0, 6 * rank], count: [10, 7], collective: true }); H5Dclose(d);"#),
+    a_closed_second_identifier_is_no_leak: "collective-mismatch H5Dwrite application hang" => in_file!("",
+        r#"H5Fclose(H5Freopen(f)); let d = H5Dcreate(f, "d", #{ dims: [4] });
+           if rank == 0 { H5Dwrite(d, #{ collective: true }); } H5Dclose(d);"#),
     growing_in_two_dimensions: "clean" => in_file!("ranks(3);",
         r#"let d = H5Dcreate(f, "d", #{ dims: [0, 0], maxdims: [H5S_UNLIMITED, H5S_UNLIMITED], chunk: [1, 2] });
            for n in 1..5 { H5Dset_extent(d, [n, 3 * n]); H5Dwrite(d, #{ start: [n - 1, rank], stride: [1, 3], count: [1, n] }); }

@@ -288,8 +288,8 @@ impl Library {
             // `H5F__close`: an identifier that shares its file with another flushes it.
             open.file.flush_call(rank, "H5Fclose").await?;
         }
-        // `H5Freopen` has given the file a second identifier.
-        let other = self.files[&key].ids.iter().rfind(|&&other| other != handle);
+        // `H5Freopen` has given the file a later identifier. Closing that one first is the usual way.
+        let other = self.files[&key].ids.last().filter(|&&other| other != handle);
         if let Some(other) = other.filter(|_| id.kind == HandleKind::File) {
             self.linger(rank, key, self.identifiers[other].references[0].1);
         }

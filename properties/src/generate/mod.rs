@@ -62,8 +62,8 @@ pub struct Options {
     /// right after a collective one to the same bytes, and a size or an info object that is wrong
     /// on one rank.
     pub hazards: bool,
-    /// Also hints that ask for several aggregators, whose sieving OMPIO does not always lock.
-    pub aggregators: bool,
+    /// Also preallocation, and hints for several aggregators. In both, OMPIO's own ranks race.
+    pub ompio_races: bool,
     /// Also `H5close` and `MPI_Finalize`, and `MPI_Abort` in racy programs.
     pub shutdown: bool,
     /// Racy programs branch on the replies that a race decides.
@@ -83,7 +83,7 @@ impl Default for Options {
             profile: Profile::default(),
             large: false,
             hazards: false,
-            aggregators: true,
+            ompio_races: true,
             shutdown: false,
             branches: false,
             on_error: OnError::Abort,

@@ -70,7 +70,7 @@ impl<'a> Script<'a> {
     /// Hints for a file's open, with sizes that are a few times `unit` bytes.
     pub fn hints(&self, dice: &Dice, unit: u64) -> Hints {
         let mut hints = mpiio::hints(dice, &self.options.profile, unit);
-        hints.0.retain(|key, _| self.options.aggregators || key != "cb_nodes");
+        hints.0.retain(|key, _| self.options.ompio_races || key != "cb_nodes");
         hints
     }
 

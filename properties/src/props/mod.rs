@@ -117,8 +117,8 @@ impl Props {
     /// All properties that today's libraries keep; with a fault budget, only [`Claim::Errors`].
     pub fn new(checker: Checker, seed: u64) -> Self {
         use Claim::*;
-        let aggregators = checker.profile.mpiio != MpiIo::Ompio;
-        let options = Options { aggregators, ..Options::for_model(checker.profile.clone()) };
+        let ompio_races = checker.profile.mpiio != MpiIo::Ompio;
+        let options = Options { ompio_races, ..Options::for_model(checker.profile.clone()) };
         let mut claims = [[Legal, Edited, Legal, Reductions, Legal, Edited, Legal]; 2].concat();
         claims.extend([Refused, Shrinking]);
         let claims = if checker.faults > 0 { vec![Errors] } else { claims };
@@ -129,7 +129,7 @@ impl Props {
     pub fn hunt(checker: Checker, seed: u64) -> Self {
         use Claim::*;
         let mut props = Self::new(checker, seed);
-        (props.options.hazards, props.options.aggregators) = (true, true);
+        (props.options.hazards, props.options.ompio_races) = (true, true);
         props.options.ranks = 2..=4;
         if props.checker.faults == 0 {
             props.claims = [[Legal; 14].as_slice(), &[Refused, Errors]].concat();

@@ -198,7 +198,7 @@ impl Session<'_, '_> {
         self.fence();
         let cells = dice.within(0..=12);
         let a = args::Size { file: self.file, size: (cells * self.cell) as i64 };
-        if dice.one_in(3) {
+        if dice.one_in(3) && self.script.options.ompio_races {
             self.script.all(Call::MPI_File_preallocate(a));
             self.ledger.size = self.ledger.size.max(cells);
         } else {
