@@ -96,8 +96,7 @@ fn a_clean_program_and_a_foreign_file_are_refused() {
 fn generated_faults_keep_their_kind_as_scenarios() {
     let edits = [Edit::Skip, Edit::Argument, Edit::Independent, Edit::Overlap];
     let options = Options::for_model(Profile::default());
-    let cases = std::env::var("CASES").map_or(24, |cases| cases.parse().unwrap());
-    (0..cases).into_par_iter().for_each(|case| {
+    (0..24).into_par_iter().for_each(|case| {
         let program = generate::sample(&generate::edited_by(&options, &edits), 1, case).program;
         let folder = Folder::new();
         folder.write("program.json", serde_json::to_string(&program).unwrap());

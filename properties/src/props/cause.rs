@@ -3,23 +3,29 @@
 use itertools::Itertools;
 use rankcheck_model::Program;
 use rankcheck_model::profile::{Defect, Driver, Locks};
-use rankcheck_model::report::{Decision, Report};
+use rankcheck_model::report::{Decision, Kind, Report};
 
 use crate::Checker;
 
-/// The kind of the root cause, whether it takes a race, and the library function that a rank is in.
+/// The kind of the root cause, whether it takes a race, and the function in which it shows.
 fn signature(report: &Report) -> Option<[String; 2]> {
     let (finding, found) = (report.findings.first()?, report.counterexample.as_ref()?);
     let took = |wanted: fn(&Decision) -> bool| found.choices.iter().any(|c| wanted(&c.decision));
     let occasion = if took(|decision| matches!(decision, Decision::Fail(_))) {
         " after an I/O error"
-    } else if took(|decision| matches!(decision, Decision::Proceed(_))) {
+    } else if finding.kind != Kind::DataRace
+        && took(|decision| matches!(decision, Decision::Proceed(_)))
+    {
         " in a race"
     } else {
         ""
     };
     let groups = finding.symptom.iter().flat_map(|symptom| &symptom.groups);
-    let place = groups.filter_map(|group| group.stack.last()).min();
+    let place = match finding.kind {
+        // Where the ranks wait after they have parted depends on the calls that happen to follow.
+        Kind::CollectiveMismatch => finding.sites.first().map(|site| &site.call),
+        _ => groups.filter_map(|group| group.stack.last()).min(),
+    };
     let place = place.map(|function| format!(", in {function}")).unwrap_or_default();
     Some([format!("{}{occasion}", finding.kind), place])
 }
