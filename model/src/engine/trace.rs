@@ -85,4 +85,6 @@ pub enum OpenChoice {
     Resize,
     /// Whether the file's size is looked at, and then whether it is resized. Likewise.
     Truncate,
+    /// Whether a flush finds anything to write. Likewise.
+    Flush,
 }

@@ -15,6 +15,8 @@ pub(super) struct Cache {
     /// Sizes by address.
     pub dirty: Map<u64, u64>,
     pub dirty_size: u64,
+    /// Whether all of that comes from compressed chunks that were written again, and may have kept their size.
+    pub doubtful: bool,
     /// Bytes made dirty since the last sync point, in the guessed layout.
     pub dirtied: u64,
     /// More than any layout makes dirty since the last flush.

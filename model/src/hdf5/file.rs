@@ -257,15 +257,18 @@ impl File {
     ) -> Result<T, Refusal> {
         self.metadata.change(rank, what, |metadata| {
             metadata.cache.bound = metadata.cache.bound.saturating_add(Cache::SLACK);
+            metadata.cache.doubtful = false;
             edit(metadata).inspect(|_| metadata.dirty_superblock())
         })
     }
 
     /// Enters the compressed chunks that have been written in the index of `object`.
     pub fn note_written(&mut self, rank: &Rank, object: ObjectId) {
+        let clean = self.metadata.cache.dirty.is_empty() || self.metadata.cache.doubtful;
         let _ = self.change(rank, ("reinsert", object), |metadata| {
-            let storage = metadata.modify(object, true).storage.iter_mut();
-            storage.for_each(|storage| Arc::make_mut(storage).unwritten = false);
+            let storage = metadata.modify(object, true).storage.as_mut();
+            let first = storage.is_some_and(|it| std::mem::take(&mut Arc::make_mut(it).unwritten));
+            metadata.cache.doubtful = clean && !first;
             Ok(())
         });
     }

@@ -93,6 +93,9 @@ impl File {
     /// `H5AC_flush`.
     async fn flush_cache(&mut self, rank: &Rank, after_barrier: bool) -> IoResult<()> {
         let _frame = rank.enter("H5AC_flush");
+        if self.metadata.cache.doubtful && self.driver.comm().is_some() {
+            rank.trace(|| Happening::Open(OpenChoice::Flush));
+        }
         let dirty = self.metadata.change(rank, "flush", Metadata::take_dirty);
         // Whoever learns that a rank is past this flush learns it through the steps that follow.
         let changed =

@@ -87,7 +87,8 @@ impl File {
         let (hdf5, selection_io) =
             (rank.profile().hdf5, has_selection_io(rank, self.settings.writable, pieces));
         let loads_index = hdf5 >= Version(1, 14, 3) && self.reads_collectively(rank);
-        if pieces.iter().any(|piece| piece.storage.chunked) && loads_index {
+        let loads_index = loads_index && pieces.iter().any(|piece| piece.storage.chunked);
+        if loads_index {
             self.note_open_choices(rank, true);
         }
         // The first write of a compressed dataset makes its index.
@@ -104,6 +105,9 @@ impl File {
         };
         if reasons & !PARTIAL != 0 {
             return Box::pin(self.independent(rank, name, direction, pieces)).await;
+        }
+        if loads_index && pieces.iter().any(|piece| piece.storage.filter) {
+            self.note_open_choices(rank, true);
         }
         let by_dataset = !selection_io && pieces.iter().any(|piece| piece.options.multi_chunk);
         let all = pieces.iter().collect_vec();

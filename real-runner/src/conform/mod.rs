@@ -94,7 +94,8 @@ impl Prediction {
             let place = Place { rank, step: call.step };
             let Some(expected) = self.calls.get(&place) else { continue };
             let seen = run.beneath.get(&place).into_iter().flatten();
-            let seen = seen.filter(|operation| expected.compares(operation)).cloned().collect_vec();
+            let seen = seen.filter(|operation| expected.compares(operation));
+            let seen = seen.dedup_by(|a, b| expected.repeats(a, b)).cloned().collect_vec();
             let refusals = expected
                 .patterns
                 .iter()

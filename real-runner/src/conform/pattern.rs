@@ -32,6 +32,12 @@ fn forms(choice: OpenChoice) -> &'static [&'static str] {
             "Barrier Bcast Bcast Barrier",
             "Barrier Bcast Bcast File_set_view File_write_at_all File_set_view Barrier",
         ],
+        OpenChoice::Flush => &[
+            "Barrier Barrier",
+            "Barrier File_set_view File_write_at_all File_set_view Barrier",
+            "Barrier Bcast",
+            "Barrier Bcast Bcast",
+        ],
         OpenChoice::Resize => &["File_set_size Barrier"],
         OpenChoice::Truncate => &[
             "Bcast",
@@ -40,6 +46,11 @@ fn forms(choice: OpenChoice) -> &'static [&'static str] {
             "File_get_size Bcast File_set_size Barrier",
         ],
     }
+}
+
+/// Whether `choice` is taken at most once, in place of the rest of the model's function.
+pub(super) fn is_single(choice: OpenChoice) -> bool {
+    !matches!(choice, OpenChoice::MetadataBroadcasts | OpenChoice::SyncPoints)
 }
 
 /// Where `choice` can end, if it is taken once at `at`.
@@ -61,11 +72,16 @@ impl Pattern {
 
     pub fn open(&mut self, choice: OpenChoice) {
         match (choice, self.0.last_mut()) {
-            (OpenChoice::Resize | OpenChoice::Truncate, _) => self.0.push(Item::Optional(choice)),
+            _ if is_single(choice) => self.0.push(Item::Optional(choice)),
             (_, Some(Item::Repeated(choices))) if choices.contains(&choice) => {}
             (_, Some(Item::Repeated(choices))) => choices.push(choice),
             _ => self.0.push(Item::Repeated(vec![choice])),
         }
+    }
+
+    /// Drops each step that is `same` as the one before it.
+    pub fn dedup(&mut self, same: impl Fn(&Operation, &Operation) -> bool) {
+        self.0.dedup_by(|a, b| matches!((a, b), (Item::Fixed(a), Item::Fixed(b)) if same(a, b)));
     }
 
     pub fn retain(&mut self, keep: impl Fn(&Operation) -> bool) {

@@ -5,15 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
 use rankcheck_model::call::{Call, Layer, Name, Pointer, Timing};
-use rankcheck_model::engine::{
-    Event, Happening, Judge, OpenChoice, Place, Post, Run, Search, Tier,
-};
+use rankcheck_model::engine::{Event, Happening, Judge, Place, Post, Run, Search, Tier};
 use rankcheck_model::fs::{Extent, Label};
 use rankcheck_model::profile::MpiIo;
 use rankcheck_model::report::{Outcome, RankState, SystemCallName};
 
 use super::operation::Operation;
-use super::pattern::Pattern;
+use super::pattern::{Pattern, is_single};
 
 /// ROMIO's functions whose results outlive a program, when several share a launch.
 const ONCE: [&str; 2] = ["ADIOI_process_system_hints", "ADIOI_cb_gather_name_array"];
@@ -110,10 +108,16 @@ impl Expected {
         }
     }
 
+    /// OMPIO repeats a read that ends early, at the end of the file.
+    pub fn repeats(&self, before: &Operation, next: &Operation) -> bool {
+        let reads = matches!(next, Operation::System { name: SystemCallName::Read, .. });
+        self.depth == Depth::Ompio && reads && before == next
+    }
+
     fn add(&mut self, events: &[&Event]) {
         let (mut pattern, mut last, mut guessing) = (Pattern::default(), None, None);
         for Event { stack, what, .. } in events {
-            // A choice of the file's size stands for the rest of its function.
+            // A single choice stands for the rest of its function.
             let again = *what == Happening::Enter && Some(stack.len()) == guessing;
             guessing = guessing.filter(|&depth| stack.len() >= depth && !again);
             let files = stack.iter().filter(|frame| frame.starts_with("MPI_File_")).count();
@@ -149,8 +153,7 @@ impl Expected {
                 }
                 Happening::Open(choice) => {
                     pattern.open(choice);
-                    guessing = matches!(choice, OpenChoice::Resize | OpenChoice::Truncate)
-                        .then_some(stack.len());
+                    guessing = is_single(choice).then_some(stack.len());
                     None
                 }
                 _ => None,
@@ -161,6 +164,7 @@ impl Expected {
                 .for_each(|it| if once { pattern.push_once(it) } else { pattern.push(it) });
         }
         pattern.retain(|operation| self.compares(operation));
+        pattern.dedup(|a, b| self.repeats(a, b));
         if !self.patterns.contains(&pattern) {
             self.patterns.push(pattern);
         }

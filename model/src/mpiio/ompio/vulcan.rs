@@ -41,28 +41,54 @@ pub async fn collective(
     }
 }
 
-/// An aggregator's entries in each cycle: the next `bytes` bytes of the pieces by offset, joined
-/// where one starts as the one before ends.
-fn cycles<'a>(
-    pieces: impl Iterator<Item = &'a Extent>,
-    bytes: u64,
-) -> impl Iterator<Item = Vec<Range<u64>>> {
-    let ranges = pieces.filter(|piece| piece.length > 0).map(Extent::range);
-    let mut left: VecDeque<_> = ranges.sorted_by_key(|range| range.start).collect();
+/// A piece of the file, and the rank that it belongs to.
+type Piece = (u32, Range<u64>);
+
+/// `ompi_fcoll_base_sort_iovec`. It is not stable, and its order of equal offsets shapes the system calls.
+fn heap_sort(pieces: &mut [Piece]) {
+    let sift = |heap: &mut [Piece], mut at: usize| loop {
+        let larger = |best: usize, child: usize| {
+            if heap[child].1.start > heap[best].1.start { child } else { best }
+        };
+        let largest = (2 * at + 1..heap.len().min(2 * at + 3)).fold(at, larger);
+        if largest == at {
+            break;
+        }
+        heap.swap(at, largest);
+        at = largest;
+    };
+    (0..pieces.len() / 2).rev().for_each(|at| sift(pieces, at));
+    for end in (1..pieces.len()).rev() {
+        pieces.swap(0, end);
+        sift(&mut pieces[..end], 0);
+    }
+}
+
+/// An aggregator's entries in each cycle: the next `bytes` bytes of the pieces that `messages` list,
+/// by offset, and joined where one starts as the one before ends.
+fn cycles(messages: &[Message], bytes: u64) -> impl Iterator<Item = Vec<Range<u64>>> + use<> {
+    let pieces = messages.iter().flat_map(|message| {
+        let extents = message.value.items::<Extent>().iter().filter(|extent| extent.length > 0);
+        extents.map(|extent| (message.source, extent.range()))
+    });
+    let mut left = VecDeque::from_iter(pieces);
+    heap_sort(left.make_contiguous());
     std::iter::from_fn(move || {
-        let (mut entries, mut room) = (Vec::<Range<u64>>::new(), bytes);
-        while let Some(next) = left.pop_front_if(|_| room > 0) {
+        let (mut taken, mut room) = (Vec::new(), bytes);
+        while let Some((owner, next)) = left.pop_front_if(|_| room > 0) {
             let cut = next.end.min(next.start + room);
             if cut < next.end {
-                left.push_front(cut..next.end);
+                left.push_front((owner, cut..next.end));
             }
             room -= cut - next.start;
-            match entries.last_mut() {
-                Some(last) if last.end == next.start => last.end = cut,
-                _ => entries.push(next.start..cut),
-            }
+            taken.push((owner, next.start..cut));
         }
-        (!entries.is_empty()).then_some(entries)
+        taken.sort_by_key(|piece| piece.0);
+        heap_sort(&mut taken);
+        let join = |a: Range<u64>, b: Range<u64>| {
+            if a.end == b.start { Ok(a.start..b.end) } else { Err((a, b)) }
+        };
+        (!taken.is_empty()).then(|| taken.into_iter().map(|piece| piece.1).coalesce(join).collect())
     })
 }
 
@@ -109,7 +135,7 @@ async fn write_all(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoResult
     let data =
         received.iter().flat_map(|message| message.value.items::<Extent>()).cloned().collect_vec();
     let buffer = overlay(&data);
-    for entries in cycles(data.iter(), each) {
+    for entries in cycles(&received, each) {
         if count > 2 {
             transfer_by_aio(rank, file, Direction::Write, &entries, &buffer).await?;
         } else {
@@ -135,8 +161,8 @@ async fn read_all(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoResult<
             wishes.push(rank.irecv(&comm, member as i32, WISH).await);
         }
         let wishes = rank.waitall(wishes).await;
-        let (pieces, mut found) = (wishes.iter().flat_map(|wish| wish.value.items()), Vec::new());
-        for entries in cycles(pieces, file.hints.cb_buffer_size) {
+        let mut found = Vec::new();
+        for entries in cycles(&wishes, file.hints.cb_buffer_size) {
             found.extend(transfer(rank, file, Direction::Read, &entries, &[], true).await?);
         }
         let buffer = overlay(&found);
