@@ -87,4 +87,6 @@ pub enum OpenChoice {
     Truncate,
     /// Whether a flush finds anything to write. Likewise.
     Flush,
+    /// Whether freed space lies at the end of the file, so that a close truncates once more.
+    Shrink,
 }

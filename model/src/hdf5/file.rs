@@ -187,6 +187,14 @@ impl File {
         }
     }
 
+    /// Tells a trace that closing a compact dataset may put its data in its header.
+    pub fn note_dataset_close(&self, rank: &Rank, object: ObjectId) {
+        let storage = self.metadata.catalog.objects.get(&object).and_then(|it| it.storage.as_ref());
+        if self.settings.writable && storage.is_some_and(|storage| storage.compact) {
+            self.note_open_choices(rank, self.reads_collectively(rank));
+        }
+    }
+
     /// `H5C_protect` under collective reads: rank 0 broadcasts the entries that are not on the list.
     pub async fn protect(&mut self, rank: &Rank, object: ObjectId) {
         let Some(comm) = self.driver.comm() else { return };
@@ -269,6 +277,7 @@ impl File {
             let storage = metadata.modify(object, true).storage.as_mut();
             let first = storage.is_some_and(|it| std::mem::take(&mut Arc::make_mut(it).unwritten));
             metadata.cache.doubtful = clean && !first;
+            metadata.space.freed |= !first;
             Ok(())
         });
     }

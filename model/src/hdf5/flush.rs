@@ -191,6 +191,10 @@ impl File {
                     .and(self.truncate(rank, false).await);
             } else {
                 self.metadata.change(rank, "close", Metadata::dirty_superblock);
+                if self.metadata.space.freed && self.driver.comm().is_some() {
+                    let _frame = rank.enter("H5MF_close");
+                    rank.trace(|| Happening::Open(OpenChoice::Shrink));
+                }
                 result = result
                     .and(self.truncate(rank, false).await)
                     .and(self.flush_cache(rank, false).await);

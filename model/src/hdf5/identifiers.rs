@@ -10,6 +10,7 @@ use super::file::{Act, File};
 use crate::call::{CloseDegree, Handle, HandleKind, Name, args};
 use crate::engine::{Error, IoResult, Map, Place, Rank};
 use crate::mpi::Comm;
+use crate::profile::Version;
 use crate::report::Kind;
 
 /// An open file, by the number of the call that opened it.
@@ -284,9 +285,18 @@ impl Library {
             }
         }
         let open = self.open_file(key);
-        if id.kind == HandleKind::File && open.ids.len() > 1 && open.file.settings.writable {
-            // `H5F__close`: an identifier that shares its file with another flushes it.
-            open.file.flush_call(rank, "H5Fclose").await?;
+        let old = rank.profile().hdf5 < Version(1, 12, 0);
+        let flushes = id.kind == HandleKind::File && (kind == HandleKind::File || !old);
+        if flushes && open.ids.len() > 1 && open.file.settings.writable {
+            // `H5F__close`: an identifier that shares its file with another flushes it. Before 1.12, one
+            // from `H5Freopen` did not inherit collective metadata writes.
+            let (collective, first) = (open.file.settings.collective_write, open.ids[0] == handle);
+            open.file.settings.collective_write &= first || !old;
+            let flushed = open.file.flush_call(rank, "H5Fclose").await;
+            open.file.settings.collective_write = collective && !(first && old);
+            flushed?;
+        } else if let (HandleKind::Dataset, Target::Location(at)) = (id.kind, &id.target) {
+            open.file.note_dataset_close(rank, at.object);
         }
         // `H5Freopen` has given the file a later identifier. Closing that one first is the usual way.
         let other = self.files[&key].ids.last().filter(|&&other| other != handle);

@@ -189,6 +189,7 @@ impl Metadata {
     }
 
     pub fn set_link(&mut self, key: Key, link: Link) {
+        self.space.freed |= matches!(link, Link::Deleted);
         let group = self.modify(key.0, true);
         let links = group.links;
         group.links += u32::from(!matches!(link, Link::Deleted));
@@ -300,6 +301,7 @@ impl Metadata {
             return Err(format!("can't locate attribute `{name}`"));
         }
         self.modify(object, false);
+        self.space.freed = true;
         self.catalog.attributes.insert_mut(key(object, name), false);
         Ok(())
     }

@@ -234,6 +234,8 @@ impl File {
                 let extend = |metadata: &mut Metadata| {
                     let mut storage = Storage::clone(&old);
                     storage.set_extent(&a.dims)?;
+                    metadata.space.freed |=
+                        a.dims.iter().zip(&old.dims).any(|(now, before)| now < before);
                     storage.deferred &= serial;
                     metadata.set_storage(from, storage)
                 };

@@ -20,6 +20,8 @@ struct Aggregator {
 pub(super) struct Space {
     /// The end of allocation.
     pub eoa: u64,
+    /// Whether the real library may have space to give back.
+    pub freed: bool,
     aggregators: [Aggregator; 2],
 }
 

@@ -88,9 +88,7 @@ impl File {
             (rank.profile().hdf5, has_selection_io(rank, self.settings.writable, pieces));
         let loads_index = hdf5 >= Version(1, 14, 3) && self.reads_collectively(rank);
         let loads_index = loads_index && pieces.iter().any(|piece| piece.storage.chunked);
-        if loads_index {
-            self.note_open_choices(rank, true);
-        }
+
         // The first write of a compressed dataset makes its index.
         if pieces.iter().any(|piece| piece.storage.unwritten)
             && direction == Direction::Write
@@ -106,7 +104,7 @@ impl File {
         if reasons & !PARTIAL != 0 {
             return Box::pin(self.independent(rank, name, direction, pieces)).await;
         }
-        if loads_index && pieces.iter().any(|piece| piece.storage.filter) {
+        if loads_index {
             self.note_open_choices(rank, true);
         }
         let by_dataset = !selection_io && pieces.iter().any(|piece| piece.options.multi_chunk);

@@ -106,7 +106,7 @@ impl Comms {
     pub fn get(&self, rank: &Rank, handle: Handle) -> IoResult<Comm> {
         match handle {
             Handle::WORLD => Ok(self.world.clone()),
-            Handle::SELF => Ok(Comm::own(rank.id())),
+            Handle::SELF if !self.made.contains_key(&handle) => Ok(Comm::own(rank.id())),
             _ => self.made.get(&handle).cloned().ok_or_else(|| {
                 rank.error("invalid communicator: it is null, freed, or another kind of handle")
             }),

@@ -90,7 +90,8 @@ impl OpenFile {
                 MpiIo::Romio => romio::ordered_position(rank, &mut self.file, count).await,
                 MpiIo::Ompio => ompio::ordered_position(rank, &mut self.file, count).await,
             },
-            Pointer::Shared if count == 0 => Ok(0),
+            // ROMIO's nonblocking form goes to the pointer even so.
+            Pointer::Shared if count == 0 && form.timing == Timing::Blocking => Ok(0),
             Pointer::Shared => {
                 self.file.descriptor(rank).await?;
                 let contiguous = self.view.file_type == FileType::Contiguous;
@@ -173,7 +174,7 @@ impl OpenFile {
                 self.contexts += 1;
                 self.file.drop_cache(rank).await;
                 let mut file = self.file.clone();
-                (file.written, file.aio) = (false, true);
+                file.written = false;
                 file.comm.context = self.contexts;
                 // The nonblocking state machine is the generic one, on Lustre too.
                 file.driver = if file.driver == Driver::Lustre { Driver::Ufs } else { file.driver };

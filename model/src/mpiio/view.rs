@@ -1,5 +1,7 @@
 //! File views: from a rank's stream of bytes to places in the file.
 
+use itertools::Itertools;
+
 use super::FileType;
 use crate::call::args;
 use crate::engine::{IoResult, Rank, digest};
@@ -47,9 +49,12 @@ impl View {
                 .error("the file type's offsets decrease")
                 .help("sort the blocks, and reorder the data in memory to suit"));
         }
-        // From 4.1 MPICH takes the blocks as the type has them.
+        // From 4.1 MPICH keeps blocks of one length apart, unless they make one run.
         let profile = rank.profile();
-        let joins = profile.mpiio == MpiIo::Ompio || profile.romio < Version(4, 1, 0);
+        let joins = profile.mpiio == MpiIo::Ompio
+            || profile.romio < Version(4, 1, 0)
+            || !blocks().map(|block| block.1).all_equal()
+            || blocks().tuple_windows().all(|(a, b)| a.0 + a.1 == b.0);
         for &(offset, length) in blocks() {
             match view.blocks.last_mut() {
                 Some(last) if joins && last.1 + last.2 == offset => last.2 += length,

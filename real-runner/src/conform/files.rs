@@ -67,6 +67,12 @@ impl Prediction {
                 (None, None) => return None,
                 (None, Some(_)) => "exists, and does not in the model".into(),
                 (Some(_), None) => "does not exist, and does in the model".into(),
+                // Which appended bytes a later write replaces depends on that order.
+                (Some(content), Some(real)) if any_order && self.overwrites => {
+                    let unknown =
+                        Extent::new(0..content.last().map_or(0, Extent::end), Label::Garbage);
+                    difference(&[unknown], &real, seen, false, false)?
+                }
                 (Some(content), Some(real)) => {
                     // MPI leaves unwritten bytes undefined, and libraries put their buffers' old contents there.
                     difference(content, &real, seen, any_order, !self.mpi_files.contains(name))?

@@ -38,6 +38,12 @@ fn forms(choice: OpenChoice) -> &'static [&'static str] {
             "Barrier Bcast",
             "Barrier Bcast Bcast",
         ],
+        OpenChoice::Shrink => &[
+            "Barrier Bcast",
+            "Barrier Bcast File_set_size Barrier",
+            "Barrier File_get_size Bcast",
+            "Barrier File_get_size Bcast File_set_size Barrier",
+        ],
         OpenChoice::Resize => &["File_set_size Barrier"],
         OpenChoice::Truncate => &[
             "Bcast",

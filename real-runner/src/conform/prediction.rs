@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
-use rankcheck_model::call::{Call, Layer, Name, Pointer, Timing};
+use rankcheck_model::call::{Call, Direction, Layer, Name, Pointer, Timing};
 use rankcheck_model::engine::{Event, Happening, Judge, Place, Post, Run, Search, Tier};
 use rankcheck_model::fs::{Extent, Label};
 use rankcheck_model::profile::MpiIo;
+use rankcheck_model::program::Step;
 use rankcheck_model::report::{Outcome, RankState, SystemCallName};
 
 use super::operation::Operation;
@@ -53,10 +54,12 @@ pub struct Prediction {
     pub(super) hdf5_files: BTreeSet<Name>,
     /// The files that the program opens with MPI-IO.
     pub(super) mpi_files: BTreeSet<Name>,
-    /// In some run MPI operations meet that do not match, after which MPI may do anything.
+    /// In some run calls meet that do not match, after which anything may happen.
     pub(super) undefined: bool,
     /// Whether some write goes where the schedule puts it.
     pub(super) appends: bool,
+    /// Whether the program also writes at places of its own choice with MPI-IO.
+    pub(super) overwrites: bool,
     /// Whether some run can leave a message or a collective call behind for the next program of its launch.
     pub untidy: bool,
     /// Whether the model finds a fault.
@@ -171,10 +174,15 @@ impl Expected {
     }
 }
 
-/// Whether `post` reaches MPI as it is. Of the application's other calls, a library checks or hides a part.
-fn is_of_mpi(run: &Run, post: &Post) -> bool {
-    post.tier != Tier::Application
-        || run.step(post.place).is_some_and(|step| step.call.spec().layer == Layer::Mpi)
+/// Whether a mismatch of `post` has no defined outcome: it reaches MPI as it is, or it parts the
+/// ranks' HDF5 metadata, whose layout then decides between a hang, an error and silence.
+fn is_undefined(run: &Run, post: &Post) -> bool {
+    let leaves_open = |step: &Step| match step.call.spec().layer {
+        Layer::Mpi => true,
+        Layer::Hdf5 => !matches!(*step.call, Call::Transfer(..) | Call::Transfers(..)),
+        _ => false,
+    };
+    post.tier != Tier::Application || run.step(post.place).is_some_and(leaves_open)
 }
 
 impl Prediction {
@@ -185,6 +193,7 @@ impl Prediction {
             Call::open(a) => a.append,
             call => is_unplaced(call),
         });
+        let overwrites = steps.clone().any(|step| matches!(*step.call, Call::Access(form, _) if form.direction == Direction::Write && form.pointer != Pointer::Shared));
         let mpi_files = steps.clone().filter_map(|step| match &*step.call {
             Call::MPI_File_open(a) => Some(a.path.clone()),
             _ => None,
@@ -196,6 +205,7 @@ impl Prediction {
         let shared = Arc::new(Mutex::new(Self {
             hdf5_files: hdf5_files.collect(),
             mpi_files: mpi_files.collect(),
+            overwrites,
             appends,
             ..Self::default()
         }));
@@ -216,7 +226,7 @@ impl Prediction {
         self.undefined |= run
             .divergences
             .iter()
-            .any(|divergence| divergence.posts.iter().any(|post| is_of_mpi(run, post)));
+            .any(|divergence| divergence.posts.iter().any(|post| is_undefined(run, post)));
         self.untidy |= !run.divergences.is_empty()
             || !matches!(outcome, Outcome::Pass | Outcome::Corrupt | Outcome::Crash);
         let mut events = run.trace.iter().into_group_map_by(|event| event.place);

@@ -46,7 +46,7 @@ pub(super) async fn plan(rank: &Rank, file: &File, extents: &[Extent]) -> Option
     let survey = if old::is_untuned(rank, file) {
         Survey::gather(rank, file, extents).await
     } else {
-        Survey::of(&rank.share(&file.comm, "Allreduce", Survey::offsets(extents)).await)
+        Survey::of(&rank.share(&file.comm, "Allreduce", Survey::offsets(file, extents)).await)
     };
     if !survey.interleaved {
         // `ADIOI_LUSTRE_Docollect`: only large pieces, and only on request, go their own way.

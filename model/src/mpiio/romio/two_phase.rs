@@ -13,7 +13,7 @@ use crate::call::{Direction, Operator, SendMode};
 use crate::engine::{IoResult, Rank, Value};
 use crate::fs::{Extent, Label, clip, overlay, size_of, span};
 use crate::mpi::{Comm, Gathered, Message};
-use crate::mpiio::{File, Switch};
+use crate::mpiio::{File, FileType, Switch};
 use crate::profile::{Defect, Driver, Fork};
 
 /// What every rank learns from everyone's first and last offset.
@@ -39,12 +39,14 @@ impl Survey {
     /// One `MPI_Allgather` of the first offsets, and one of the last.
     pub async fn gather(rank: &Rank, file: &File, extents: &[Extent]) -> std::sync::Arc<Self> {
         rank.allgather(&file.comm, Value::None).await;
-        Self::of(&rank.allgather(&file.comm, Self::offsets(extents)).await)
+        Self::of(&rank.allgather(&file.comm, Self::offsets(file, extents)).await)
     }
 
-    /// This rank's first and last offset. An empty access ends just before it starts.
-    pub fn offsets(extents: &[Extent]) -> Value {
+    /// This rank's first and last offset. An empty access ends just before it starts, or through
+    /// a strided view at 0.
+    pub fn offsets(file: &File, extents: &[Extent]) -> Value {
         let Range { start, end } = span(extents);
+        let end = if start == end && file.file_type == FileType::Strided { 1 } else { end };
         Value::Pair(start as i64, end as i64 - 1)
     }
 }
