@@ -227,6 +227,12 @@ impl Prediction {
             .divergences
             .iter()
             .any(|divergence| divergence.posts.iter().any(|post| is_undefined(run, post)));
+        // The model only guesses how many entries a sync point writes, which decides how this defect ends.
+        let within = |event: &Event, frame| event.stack.contains(&frame);
+        self.undefined |= run
+            .trace
+            .iter()
+            .any(|it| within(it, "H5AC__run_sync_point") && within(it, "H5FD__mpio_write"));
         self.untidy |= !run.divergences.is_empty()
             || !matches!(outcome, Outcome::Pass | Outcome::Corrupt | Outcome::Crash);
         let mut events = run.trace.iter().into_group_map_by(|event| event.place);

@@ -4,7 +4,7 @@
 
 use itertools::Itertools;
 
-use crate::call::Name;
+use crate::call::{Amode, Name};
 use crate::engine::{Rank, Value};
 use crate::fs::OpenFlags;
 use crate::mpi::Comm;
@@ -36,7 +36,7 @@ pub(super) async fn count_aggregators(
     hints: &Hints,
 ) -> u64 {
     rank.bcast(comm, 0, Value::None).await;
-    let mut stripes = hints.striping_factor;
+    let mut stripes = hints.striping_factor.filter(|_| mode.has(Amode::Create));
     if stripes.is_none() && comm.rank() == 0 {
         let striping = (hints.striping_unit, None);
         stripes = probe_stripe_count(rank, path, OpenFlags { striping, ..mode.creating() }).await;

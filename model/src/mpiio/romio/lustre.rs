@@ -10,7 +10,7 @@ use super::independent::{read_contig, write_contig};
 use super::old;
 use super::two_phase::{Survey, exchange_data, fill_buffer};
 use crate::call::{Operator, SendMode};
-use crate::engine::{IoResult, Rank};
+use crate::engine::{IoResult, Rank, Value};
 use crate::fs::{Extent, Label, size_of};
 
 use crate::mpiio::{File, Switch};
@@ -46,7 +46,9 @@ pub(super) async fn plan(rank: &Rank, file: &File, extents: &[Extent]) -> Option
     let survey = if old::is_untuned(rank, file) {
         Survey::gather(rank, file, extents).await
     } else {
-        Survey::of(&rank.share(&file.comm, "Allreduce", Survey::offsets(file, extents)).await)
+        // It takes the maximum with the others' zeros, so an empty access at 0 ends at 0.
+        let (start, end) = Survey::offsets(file, extents).pair();
+        Survey::of(&rank.share(&file.comm, "Allreduce", Value::Pair(start, end.max(0))).await)
     };
     if !survey.interleaved {
         // `ADIOI_LUSTRE_Docollect`: only large pieces, and only on request, go their own way.
