@@ -41,9 +41,9 @@ impl Example {
         SCENARIOS.files().chain(reports).filter_map(flat).collect()
     }
 
-    fn all() -> Vec<Self> {
-        let files = SCENARIOS.files().chain(SCENARIOS.dirs().flat_map(Dir::files));
-        files.filter_map(|file| Self::new(file, file.path())).collect()
+    fn below(folder: &'static Dir) -> Vec<Self> {
+        let own = folder.files().filter_map(|file| Self::new(file, file.path()));
+        own.chain(folder.dirs().flat_map(Self::below)).collect()
     }
 
     fn new(file: &'static File, path: &'static Path) -> Option<Self> {
@@ -63,9 +63,9 @@ impl Example {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let mut examples = if self.all { Example::all() } else { Example::first() };
+        let mut examples = if self.all { Example::below(&SCENARIOS) } else { Example::first() };
         if let Some(name) = &self.name {
-            examples.extend(Example::all());
+            examples.extend(Example::below(&SCENARIOS));
             let name = name.strip_suffix(".rhai").unwrap_or(name);
             let index =
                 examples.iter().position(|example| example.name == name).with_context(|| {

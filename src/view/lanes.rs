@@ -109,7 +109,7 @@ fn steps(events: &[&Event]) -> Vec<Value> {
 }
 
 fn arguments(call: &Call) -> String {
-    let arguments = call.arguments().into_iter();
+    let arguments = call.arguments().into_iter().filter(|(name, _)| name != "digest");
     tame(&arguments.map(|(name, value)| format!("{name}: {value}")).join(", "))
 }
 
