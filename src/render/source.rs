@@ -8,9 +8,15 @@ use rankcheck_model::report::CallSite;
 use crate::input::read_text;
 use crate::scenario::limits::SOURCE_BYTES;
 
-/// The text of `file`, if it is an ordinary text file.
+/// Someone else's counterexample can name any file, and a report gets passed on. So only these are quoted.
+const SOURCE_EXTENSIONS: &str =
+    "rhai c h cc cpp cxx c++ hh hpp hxx cu hip f for f77 f90 f95 f03 f08 inc py pyx jl rs";
+
+/// The text of `file`, if it is an ordinary file of source code.
 pub fn read(file: &str) -> Option<String> {
     let path = Path::new(file);
+    let extension = path.extension()?;
+    SOURCE_EXTENSIONS.split(' ').find(|known| extension.eq_ignore_ascii_case(known))?;
     path.metadata().ok().filter(|found| found.is_file() && found.len() <= SOURCE_BYTES as u64)?;
     read_text(path).ok()
 }

@@ -214,3 +214,14 @@ fn an_interrupted_check_leaves_the_earlier_result_whole() {
     assert_eq!(listing(&folder, "out"), ["counterexample.json", "report.json"]);
     assert_eq!(folder.read("out/report.json"), before);
 }
+
+#[test]
+fn a_report_quotes_no_file_but_source_code() {
+    let folder = Folder::new();
+    folder.write("a.rhai", "if rank == 0 { MPI_Barrier(); }").write("id_rsa", "a private key");
+    folder.run("check a.rhai --out found").exits(1).says("{ MPI_Barrier(); }");
+    let stored = folder.read("found/counterexample.json");
+    folder.write("foreign.json", stored.replace("a.rhai", "id_rsa"));
+    let ran = folder.run("check foreign.json --html page.html").exits(1).says("id_rsa");
+    assert!(!(ran.stdout + &folder.read("page.html")).contains("a private key"));
+}

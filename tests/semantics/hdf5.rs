@@ -7,6 +7,11 @@ macro_rules! in_file {
 }
 
 cases! {
+    write_left_out_in_one_turn_of_a_loop: "collective-mismatch H5Dwrite application hang" =>
+        r#"ranks(4); let f = H5Fcreate("f");
+           for i in 0..4 { let d = H5Dcreate(f, `d${i}`, #{ dims: [size] });
+               if rank != 2 || i != 1 { H5Dwrite(d, #{ start: [rank], count: [1], collective: true }); } H5Dclose(d); }
+           H5Fclose(f);"#,
     blocks_of_a_chunked_dataset: "clean" => in_file!("ranks(4);",
         r#"let d = H5Dcreate(f, "d", #{ dims: [10, 14], chunk: [3, 4] });
            H5Dwrite(d, #{ start: [5 * (rank / 2), 7 * (rank % 2)], count: [5, 7], collective: true }); H5Dread(d); H5Dclose(d);"#),

@@ -243,6 +243,11 @@ impl Run {
         }
     }
 
+    /// Whether the program does not say how `rank` ends.
+    pub fn is_cut_short(&self, rank: RankId) -> bool {
+        matches!(self.setup.search.program.text(rank).end, End::Unknown(_))
+    }
+
     /// The files that have a name at the end, with their sizes.
     pub fn files(&self) -> impl Iterator<Item = (&Name, FileId, u64)> {
         self.files.named()

@@ -41,16 +41,29 @@ fn signature(step: &Step) -> (&'static str, u64) {
     (step.call.name(), hasher.finish())
 }
 
+/// The rank's calls from `place` on that are like `wanted`.
+fn like<'a>(run: &'a Run, place: Place, wanted: &'a Step) -> impl Iterator<Item = &'a Step> {
+    (place.step..).map_while(move |step| run.step(Place { step, ..place })).filter(|step| {
+        step.call.name() == wanted.call.name() && signature(step) == signature(wanted)
+    })
+}
+
 /// Whether the rank at `place` goes on to the call that `other` makes now.
 fn comes_later(run: &Run, place: Place, other: Place) -> bool {
-    const LOOK_AHEAD: u32 = 10_000;
     let Some(wanted) = run.step(other) else { return true };
-    let later =
-        (1..LOOK_AHEAD).map_while(|ahead| run.step(Place { step: place.step + ahead, ..place }));
+    let closes = |place| {
+        ["H5Fclose", "H5close", "MPI_File_close", "MPI_Finalize"].contains(&name(run, place))
+    };
+    // Where a recording stops early, the closes are still to come.
     wanted.call.name() == "MPI_Finalize"
-        || later
-            .filter(|step| step.call.name() == wanted.call.name())
-            .any(|step| signature(step) == signature(wanted))
+        || (closes(other) && !closes(place) && run.is_cut_short(place.rank))
+        || like(run, Place { step: place.step + 1, ..place }, wanted).next().is_some()
+}
+
+/// Whether the rank at `place` has fewer calls left like the one at `other` than that rank has.
+fn falls_short(run: &Run, place: Place, other: Place) -> bool {
+    run.step(other)
+        .is_some_and(|wanted| like(run, place, wanted).count() < like(run, other, wanted).count())
 }
 
 /// The argument `name`, as each of two calls has it.
@@ -116,7 +129,15 @@ fn compare_sides(run: &Run, divergence: &Divergence) -> Finding {
         return inside_library(run, &sides[0], &sides[majority]);
     }
     let (few, many) = (sides[0][0].place, sides[majority][0].place);
-    let (few_extra, many_extra) = (comes_later(run, few, many), comes_later(run, many, few));
+    let (mut few_extra, mut many_extra) =
+        (comes_later(run, few, many), comes_later(run, many, few));
+    // In a loop every call comes again, but one that was left out comes less often.
+    if few_extra && many_extra {
+        let short = (falls_short(run, many, few), falls_short(run, few, many));
+        if short.0 != short.1 {
+            (few_extra, many_extra) = short;
+        }
+    }
     if many_extra && !few_extra {
         sides.swap(0, majority);
     }
