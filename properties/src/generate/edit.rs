@@ -141,7 +141,10 @@ fn is_whole(call: &Call) -> bool {
     match call {
         Call::Access(form, _) => form.timing == Timing::Blocking,
         Call::SplitEnd(..) | Call::H5Fclose(_) | Call::MPI_File_close(_) => false,
-        Call::H5Dset_extent(_) | Call::H5Lmove(_) | Call::H5Arename(_) => false,
+        Call::MPI_File_set_view(_)
+        | Call::H5Dset_extent(_)
+        | Call::H5Lmove(_)
+        | Call::H5Arename(_) => false,
         _ => true,
     }
 }
