@@ -130,8 +130,9 @@ fn every_correct_mode_is_clean() -> Result<()> {
     let job = Job::build("mpich", "mpiio.c", &["-shlib"])?;
     job.expect(&clean_modes("mpiio.c")?.split(' ').map(|mode| (mode, CLEAN)).collect_vec())?;
     drop(job);
-    let collectively = format!("collective_metadata {} restart", clean_modes("hdf5.c")?);
-    Job::build("openmpi", "hdf5.c", &["-shlib"])?.expect(&[(&collectively, CLEAN)])?;
+    let collectively = "collective_metadata append objects points turns serial_then_parallel";
+    Job::build("openmpi", "hdf5.c", &["-shlib"])?
+        .expect(&[(collectively, CLEAN), ("restart", CLEAN)])?;
     Job::build("openmpi", "mpi.c", &["-shlib"])?.expect(&[(&clean_modes("mpi.c")?, CLEAN)])
 }
 

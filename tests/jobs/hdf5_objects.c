@@ -149,15 +149,6 @@ MODE(browse_on_rank0, "clean")
     H5Fclose(file);
 }
 
-MODE(browse_collectively, "clean")
-{
-    H5Pset_all_coll_metadata_ops(fapl, 1);
-    hid_t file = reopened(H5F_ACC_RDONLY);
-    browse(file);
-    H5Fclose(file);
-    H5Pset_all_coll_metadata_ops(fapl, 0);
-}
-
 MODE(collective_lookup_on_rank0, "collective-mismatch,deadlock H5Lexists")
 {
     H5Pset_all_coll_metadata_ops(fapl, 1);
@@ -282,4 +273,13 @@ MODE(many_attributes, "clean")
     }
     H5Gclose(run);
     H5Fclose(file);
+}
+
+MODE(browse_collectively, "clean")
+{
+    H5Pset_all_coll_metadata_ops(fapl, 1);
+    hid_t file = reopened(H5F_ACC_RDONLY);
+    browse(file);
+    H5Fclose(file);
+    H5Pset_all_coll_metadata_ops(fapl, 0);
 }
