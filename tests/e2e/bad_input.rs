@@ -223,5 +223,5 @@ fn a_report_quotes_no_file_but_source_code() {
     let stored = folder.read("found/counterexample.json");
     folder.write("foreign.json", stored.replace("a.rhai", "id_rsa"));
     let ran = folder.run("check foreign.json --html page.html").exits(1).says("id_rsa");
-    assert!(!(ran.stdout + &folder.read("page.html")).contains("a private key"));
+    assert!(![ran.stdout, folder.read("page.html")].concat().contains("a private key"));
 }
