@@ -30,9 +30,13 @@ fn signature(report: &Report) -> Option<[String; 2]> {
     Some([format!("{}{occasion}", finding.kind), place])
 }
 
+fn guilty(report: &Report) -> Option<&String> {
+    Some(&report.findings.first()?.sites.first()?.call)
+}
+
 /// The cause of `report`, which is a fault of `program`. It is put down to the first part of the
 /// profile without which the property `holds`, else to a defect without which the program fails in
-/// another way, and else to the finding's owner.
+/// another call, and else to the finding's owner.
 pub(super) fn of(
     checker: &Checker,
     program: &Program,
@@ -44,20 +48,22 @@ pub(super) fn of(
         changed.profile.apply(setting).ok()?;
         changed.check(program).ok()
     };
-    let (profile, own) = (&checker.profile, signature(report));
+    let profile = &checker.profile;
     let defects = Defect::all().filter(|&defect| profile.has(defect));
     let mended = defects.filter_map(|defect| Some((defect, with(&format!("mended={defect}"))?)));
     let mended = mended.collect_vec();
     if let Some((defect, _)) = mended.iter().find(|(_, report)| holds(report)) {
         return defect.to_string();
     }
-    let [what, place] = own.clone().unwrap_or_default();
+    let [what, place] = signature(report).unwrap_or_default();
     let cures = |setting| with(setting).is_some_and(|report| holds(&report));
     if profile.locks != Locks::Coherent && cures("locks=coherent") {
         format!("{} locks: {what}", profile.locks)
     } else if profile.driver != Driver::Ufs && cures("driver=ufs") {
         format!("the {} driver: {what}", profile.driver)
-    } else if let Some((defect, _)) = mended.iter().find(|(_, report)| signature(report) != own) {
+    } else if let Some((defect, _)) =
+        mended.iter().find(|(_, other)| guilty(other) != guilty(report))
+    {
         defect.to_string()
     } else {
         format!("{}: {what}{place}", report.findings[0].owner)
