@@ -25,6 +25,8 @@ struct File {
     contested: bool,
     opened_by_hdf5: bool,
     made_by_hdf5: bool,
+    /// A process made it with the serial driver.
+    made_alone: bool,
 }
 
 pub(super) struct Files(FxHashMap<Name, File>);
@@ -79,6 +81,7 @@ impl Files {
         file.changed |= !call.entry.has(Key::Flags) || flags & (O_ACCMODE | O_CREAT) != 0;
         file.contested |= call.family() == "open" && call.failed() && flags & O_EXCL != 0;
         file.made_by_hdf5 |= call.family() == "H5Fcreate" && call.succeeded();
+        file.made_alone |= call.family() == "H5Fcreate" && !call.entry.flag(Key::OtherDriver);
         file.opened_by_hdf5 |= match call.family() {
             "H5Fopen" => !call.failed(),
             "H5Fis_accessible" => call.results().int(Key::Result) > 0,
@@ -111,6 +114,11 @@ impl Files {
         (file.watched, file.opened_by_hdf5) = (true, true);
         file.first.get_or_insert((0, SOME_SIZE));
         file.made_by_hdf5
+    }
+
+    /// Whether some process makes the HDF5 file with the serial driver, unseen by the others.
+    pub fn is_made_alone(&self, path: &str) -> bool {
+        self.test(path, |file| file.made_alone)
     }
 
     /// Whether a library uses the file, or it is locked.

@@ -46,8 +46,8 @@ impl Identifier {
 pub(super) struct Identifiers {
     /// `None` for those of a file that only this process sees, such as one in memory.
     known: FxHashMap<i64, Option<Identifier>>,
-    /// The path behind each object reference that the rank has made.
-    pub references: FxHashMap<i64, Name>,
+    /// The path behind each object reference that the rank has made, by file and address.
+    pub references: FxHashMap<(Name, i64), Name>,
 }
 
 impl Identifiers {
@@ -288,6 +288,12 @@ impl<'a> Translator<'a, '_> {
                         set_cache(call.entry, access);
                     }
                 });
+                Ok(())
+            }
+            // An attribute's value was loaded when it was opened, so one rank may read it alone.
+            Some(Call::H5Aread(_))
+                if self.reads_collectively(&at) && call.succeeded() && !communicates(call) =>
+            {
                 Ok(())
             }
             // A stored datatype keeps its file open as any object does.

@@ -74,6 +74,10 @@ impl Translator<'_, '_> {
         }
     }
 
+    pub(super) fn reads_collectively(&self, at: &Identifier) -> bool {
+        self.draft.opening(at.file.0).is_some_and(|(_, file)| file.coll_metadata_read)
+    }
+
     /// The name of the object that `call` opens by an index, an address or a reference.
     fn found_name(&self, call: Logged, at: &Identifier) -> Option<Name> {
         let (name, address) = (call.results().text(Key::Name), call.entry.get(Key::Value));
@@ -83,7 +87,9 @@ impl Translator<'_, '_> {
         // In a file from before the job, any name will do.
         let made_up =
             || (!at.file.1).then(|| format!("/object at {}", address.unwrap_or(0)).into());
-        self.hdf5.references.get(&address?).cloned().or_else(made_up)
+        let (file, address) = (&self.draft.opening(at.file.0)?.1.path, address?);
+        let known = self.hdf5.references.get(&(file.clone(), address));
+        known.filter(|_| !self.draft.shared.files.is_made_alone(file)).cloned().or_else(made_up)
     }
 
     fn link(&self, call: Logged, at: &Identifier) -> args::Link {
@@ -126,9 +132,9 @@ impl Translator<'_, '_> {
             }
             ("H5Glink", _) => Call::H5Lcreate_hard(args::Link::default()),
             ("lookup", _) => {
-                self.hdf5.references.extend(
-                    results.get(Key::Value).map(|address| (address, joined(&at.path, &name))),
-                );
+                let file = self.draft.opening(at.file.0).map(|(_, access)| access.path.clone());
+                let reference = file.zip(results.get(Key::Value));
+                self.hdf5.references.extend(reference.map(|key| (key, joined(&at.path, &name))));
                 if !communicates(call) {
                     return Ok(());
                 }
@@ -139,7 +145,9 @@ impl Translator<'_, '_> {
         if matches!(row, Call::H5Oopen(_) | Call::H5Aopen(_)) && !fields.has(Key::Name) {
             match self.found_name(call, &at) {
                 Some(found) => name = found,
-                None if communicates(call) && call.succeeded() => {
+                None if (communicates(call) || self.reads_collectively(&at))
+                    && call.succeeded() =>
+                {
                     return Err(Stop("opens an object whose name is not known"));
                 }
                 None => return Ok(()),
