@@ -7,6 +7,8 @@ macro_rules! on_file {
 }
 
 cases! {
+    open_mpi_ends_the_job_at_an_invalid_info: "library-error MPI_File_open application error" =>
+        r#"profile("openmpi-romio321"); on_error("expected"); MPI_File_open("f", #{ invalid_info: rank == 1 });"#,
     barrier_alone_is_not_enough: "data-race MPI_File_read_at application pass" =>
         on_file!("", "MPI_File_write_at(f, #{ offset: 4 * rank }); MPI_Barrier(); MPI_File_read_at(f, #{ offset: 4 - 4 * rank });"),
     one_sync_is_not_enough: "data-race MPI_File_read_at application pass" =>

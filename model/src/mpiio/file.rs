@@ -11,7 +11,7 @@ use crate::call::{self, Direction, Name};
 use crate::engine::{IoResult, Rank, Tier, Value};
 use crate::fs::{Descriptor, Extent, FileId};
 use crate::mpi::{Comm, Gathered, Meeting};
-use crate::profile::{Driver, MpiIo};
+use crate::profile::{Driver, Fork, MpiIo};
 
 /// What a view's file type looks like to the library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -164,6 +164,10 @@ impl File {
             "MPI_File_open",
             (opening.path, opening.mode, hints::must_agree(opening.hints)),
         );
+        // Open MPI's binding checks this first, under the fatal error handler of `MPI_COMM_WORLD`.
+        if opening.invalid_info && (!is_romio(rank) || rank.profile().fork == Fork::OpenMpi) {
+            return Box::pin(rank.abort(rank.error("invalid info object"))).await;
+        }
         let file = if is_romio(rank) {
             Box::pin(romio::open(rank, comm, opening)).await
         } else {

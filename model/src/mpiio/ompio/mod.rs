@@ -24,9 +24,7 @@ use crate::profile::{Defect, Driver};
 pub async fn open(rank: &Rank, user_comm: &Comm, opening: Opening<'_>) -> IoResult<File> {
     let _frame = rank.enter("mca_common_ompio_file_open");
     let Opening { path, mode, .. } = opening;
-    if opening.invalid_info {
-        return Err(rank.error("invalid info object"));
-    }
+
     mode.check(rank)?;
     let comm = rank.comm_dup(user_comm, Tier::MpiIo).await;
     let opened = async {
