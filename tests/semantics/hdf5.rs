@@ -7,6 +7,10 @@ macro_rules! in_file {
 }
 
 cases! {
+    rank_0_alone_writes_a_full_cache_inside_a_compressed_write: "deadlock H5Dwrite hdf5 hang" =>
+        r#"let f = H5Fcreate("f", #{ strategy: "process0", dirty_threshold: 512, cache_size: 2048 });
+           let d = H5Dcreate(f, "d", #{ dims: [4], chunk: [2], filter: true });
+           H5Dwrite(d, #{ start: [2 * rank], count: [2], collective: true }); H5Dclose(d); H5Fclose(f);"#,
     write_left_out_in_one_turn_of_a_loop: "collective-mismatch H5Dwrite application hang" =>
         r#"ranks(4); let f = H5Fcreate("f");
            for i in 0..4 { let d = H5Dcreate(f, `d${i}`, #{ dims: [size] });

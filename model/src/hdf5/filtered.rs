@@ -172,7 +172,7 @@ pub(super) async fn transfer(
         if piece.storage.addresses().any(|range| owners.chunks.range(range).next().is_some()) {
             file.protect(rank, piece.object).await;
             file.note_written(rank, piece.object);
-            old::sync_point_in_transfer(rank, file).await?;
+            file.sync_point_in_transfer(rank).await?;
             file.after_change(rank).await;
         }
     }

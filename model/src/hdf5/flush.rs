@@ -1,5 +1,6 @@
 //! Flush and close (`H5Fint.c`, `H5ACmpio.c`). As in the library, a step that fails does not stop the later ones.
 
+use super::cache::Cache;
 use super::catalog::ObjectId;
 use super::driver::{Driver, Mpio, Part};
 use super::file::{Act, File, Settings};
@@ -10,7 +11,7 @@ use crate::engine::{Happening, IoResult, OpenChoice, Rank, Value};
 use crate::fs::Extent;
 use crate::mpi::Comm;
 use crate::mpiio::FileType;
-use crate::profile::Version;
+use crate::profile::{Defect, Version};
 
 /// One flush of the metadata cache on one rank.
 pub struct Flush<'a> {
@@ -90,6 +91,38 @@ pub async fn flush_entries(rank: &Rank, mut flush: Flush<'_>, dirty: &[Extent]) 
 }
 
 impl File {
+    /// A sync point inside a collective transfer, which has entries to write once 70% of the cache
+    /// is dirty. It keeps the transfer's mode, so that each entry takes a collective call. Only the
+    /// distributed strategy has been mended.
+    pub async fn sync_point_in_transfer(&mut self, rank: &Rank) -> IoResult<()> {
+        let (cache, settings) = (&self.metadata.cache, self.settings);
+        // Under a threshold this low, the index that the last sync point cleaned is enough.
+        let writes = cache.dirtied.max(Cache::SLACK) >= settings.threshold
+            && cache.dirty_size > settings.cache_size / 10 * 7;
+        let Some(driver) = self.driver.mpio().filter(|_| writes) else { return Ok(()) };
+        let entries = cache.dirty.size() as u64;
+        let mine = match settings.strategy {
+            Strategy::Process0 => 0..if driver.comm.rank() == 0 { entries } else { 0 },
+            _ if settings.collective_write || !rank.has(Defect::Hdf5SyncPointInTransfer) => {
+                return Ok(());
+            }
+            // The layout decides how many entries there are, so an even split cannot be counted on.
+            _ => share(
+                &driver.comm,
+                entries + u64::from(entries.is_multiple_of(driver.comm.size().into())),
+            ),
+        };
+        let _frame = rank.enter("H5AC__run_sync_point");
+        for _ in mine {
+            driver.collective(rank, Part::new(Direction::Write, &[])).await?;
+        }
+        match settings.strategy {
+            Strategy::Process0 => drop(rank.bcast(&driver.comm, 0, Value::None).await),
+            _ => rank.barrier(&driver.comm).await,
+        }
+        Ok(())
+    }
+
     /// `H5AC_flush`.
     async fn flush_cache(&mut self, rank: &Rank, after_barrier: bool) -> IoResult<()> {
         let _frame = rank.enter("H5AC_flush");

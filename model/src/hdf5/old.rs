@@ -1,12 +1,11 @@
 //! Steps that older releases took, where they are more than a line. See [`Defect`].
 
-use super::cache::Cache;
-use super::driver::{Mpio, Part};
+use super::driver::Mpio;
 use super::file::File;
 use super::filtered::{Chunk, Writers};
-use super::flush::share;
+
 use super::transfer::Piece;
-use crate::call::{Direction, Hints, SendMode};
+use crate::call::{Hints, SendMode};
 use crate::engine::{IoResult, Rank, Value};
 use crate::fs::{Extent, size_of};
 use crate::mpi::{Comm, Message};
@@ -49,30 +48,6 @@ pub async fn look_up_chunks(rank: &Rank, file: &mut File, piece: &Piece<'_>) {
         let (_look_up, _protect) = (rank.enter("H5D__chunk_lookup"), rank.enter("H5C_protect"));
         rank.bcast(comm, 0, Value::None).await;
     }
-}
-
-/// A sync point inside a collective transfer kept its transfer mode, so that each entry of a
-/// rank's share took a collective call. It has entries to write once 70% of the cache is dirty.
-pub async fn sync_point_in_transfer(rank: &Rank, file: &mut File) -> IoResult<()> {
-    let (cache, settings) = (&file.metadata.cache, file.settings);
-    // Under a threshold this low, the index that the last sync point cleaned is enough.
-    let writes = cache.dirtied.max(Cache::SLACK) >= settings.threshold
-        && cache.dirty_size > settings.cache_size / 10 * 7
-        && !settings.collective_write;
-    let Some(driver) =
-        file.driver.mpio().filter(|_| writes && rank.has(Defect::Hdf5SyncPointInTransfer))
-    else {
-        return Ok(());
-    };
-    let _frame = rank.enter("H5AC__run_sync_point");
-    // The layout decides how many entries there are, so an even split cannot be counted on.
-    let entries = cache.dirty.size() as u64;
-    let entries = entries + u64::from(entries.is_multiple_of(driver.comm.size().into()));
-    for _ in share(&driver.comm, entries) {
-        driver.collective(rank, Part::new(Direction::Write, &[])).await?;
-    }
-    rank.barrier(&driver.comm).await;
-    Ok(())
 }
 
 /// `H5D__chunk_redistribute_shared_chunks` took its chunks one by one: it started a send for one
