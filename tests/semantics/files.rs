@@ -47,6 +47,9 @@ cases! {
            if rank == 0 { pwrite(f); } flock(lock, "write"); pwrite(f); flock(lock, "unlock");"#,
     size_before_the_first_of_two_writes: "deadlock MPI_Recv application hang" =>
         r#"let f = open("f", #{ create: true }); if rank == 0 { pwrite(f); pwrite(f); } else if stat("f") == 0 { MPI_Recv(0); }"#,
+    equal_writes_are_read_back: "clean" => r#"ranks(3); let f = open("f", #{ create: true }); pwrite(f, #{ value: 7 }); pread(f);"#,
+    equal_writes_are_read_by_a_third: "data-race pread application pass" =>
+        r#"ranks(3); let f = open("f", #{ create: true }); if rank < 2 { pwrite(f, #{ value: 7 }); } else { pread(f); }"#,
     locked_updates: "clean" =>
         r#"ranks(64); let f = open("f", #{ create: true }); let range = #{ start: rank, len: 100 }; let bytes = #{ offset: rank, bytes: 100 };
            fcntl(f, "write", range); pread(f, bytes); pwrite(f, bytes); fcntl(f, "unlock", range);"#,

@@ -42,6 +42,12 @@ struct Frontier<'a> {
     reads: Vec<(AccessId, &'a Label, bool)>,
 }
 
+/// Whether `read` is harmless beside more writes of `written`, once it is sure to find one of them.
+/// Zeros are left out: they can be found with no write at all.
+fn is_rewritten(read: &Access, found: &Label, written: &Label) -> bool {
+    found == written && *found != Label::HOLE && read.level() != Level::Metadata
+}
+
 pub(super) struct Sweep<'a> {
     accesses: &'a [Access],
     cells: Cells,
@@ -185,6 +191,9 @@ impl<'a> Sweep<'a> {
                 }
                 return false;
             }
+            if explained && is_rewritten(self.get(read), found, label) {
+                return true;
+            }
             self.excused.insert(read);
             match (self.get(read).may_race(write), found == label, explained) {
                 (false, ..) => self.race(read, id, cell),
@@ -203,6 +212,12 @@ impl<'a> Sweep<'a> {
     fn read(&mut self, id: AccessId, found: &'a Label, cell: usize, frontier: &mut Frontier<'a>) {
         let (read, mut racing, mut explained) = (self.get(id), SmallVec::<[_; 1]>::new(), false);
         for (written, writers) in &frontier.writes {
+            if is_rewritten(read, found, written)
+                && writers.iter().rev().any(|&write| self.get(write).is_visible_to(read))
+            {
+                explained = true;
+                continue;
+            }
             for &write in writers {
                 match (self.get(write).is_visible_to(read), self.get(write).may_race(read)) {
                     (true, _) => explained |= *written == found,
