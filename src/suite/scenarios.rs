@@ -99,7 +99,15 @@ impl TrialOptions {
 
         let expected = instance.expected.filter(|_| !trial.clean).unwrap_or(Expectation::CLEAN);
         let kept = folder.filter(|_| !expected.is_met_by(&checked.report));
-        kept.iter().try_for_each(|folder| output::save(folder, &checked, &instance.program))?;
+        match (kept, folder) {
+            (Some(folder), _) => output::save(folder, &checked, &instance.program)?,
+            // What an earlier run has kept there is out of date.
+            (None, Some(folder)) if folder.is_dir() => {
+                output::clear(folder)?;
+                _ = std::fs::remove_dir(folder);
+            }
+            _ => {}
+        }
         Ok(Case::judged(&checked, expected, kept))
     }
 }

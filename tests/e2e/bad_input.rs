@@ -58,7 +58,8 @@ fn an_endless_loop_is_ended() {
 
 #[test]
 fn runaway_data_is_ended() {
-    refused("let s = \"x\"; loop { s += s; }").says("memory");
+    // The call keeps the limit on time from coming first on a slow machine.
+    refused("let s = \"x\"; loop { s += s; MPI_Barrier(); }").says("memory");
     refused("let s = \"\"; s.pad(1 << 40, 'x');").says("`pad`");
     refused("let s = \"\"; s.pad(1 << 20, 'x'); s.replace(\"x\", s);").says("`replace`");
 }

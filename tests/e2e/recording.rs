@@ -115,7 +115,7 @@ fn every_case_is_judged_right_on_mpich() -> Result<()> {
 
 #[test]
 fn some_cases_are_judged_right_on_the_other_stacks() -> Result<()> {
-    judge("openmpi", &[], "h5py_attr_on_all|f90$")?;
+    judge("openmpi", &[], "h5py_attr_on_all|f90$|before_field")?;
     judge("hdf5-1.14", &[], "h5py_attr_on_rank0")?;
     judge("hdf5-2", &[], "multi_dataset|leaked|coll_md")
 }

@@ -7,6 +7,9 @@ macro_rules! on_file {
 }
 
 cases! {
+    the_nfs_driver_sieves_whatever_the_hint: "wrong-data MPI_File_write file-system corrupt" =>
+        r#"profile("nfs-nolock"); let f = MPI_File_open("f", #{ hints: #{ romio_ds_write: "disable" } });
+           MPI_File_set_view(f, #{ disp: 8 * rank, blocks: [[0, 8]], extent: 16 }); MPI_File_write(f, #{ bytes: 16 }); MPI_File_close(f);"#,
     open_mpi_ends_the_job_at_an_invalid_info: "library-error MPI_File_open application error" =>
         r#"profile("openmpi-romio321"); on_error("expected"); MPI_File_open("f", #{ invalid_info: rank == 1 });"#,
     barrier_alone_is_not_enough: "data-race MPI_File_read_at application pass" =>

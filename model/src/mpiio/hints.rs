@@ -112,6 +112,8 @@ impl Hints {
             match key.as_str() {
                 "romio_cb_read" => self.cb_read = switch,
                 "romio_cb_write" => self.cb_write = switch,
+                // `ADIOI_NFS_ReadStrided` and `ADIOI_NFS_WriteStrided` always sieve.
+                "romio_ds_read" | "romio_ds_write" if driver == Driver::Nfs => {}
                 "romio_ds_read" => self.ds_read = switch,
                 "romio_ds_write" => self.ds_write = switch,
                 "cb_buffer_size" => self.cb_buffer_size = number.unwrap_or(self.cb_buffer_size),

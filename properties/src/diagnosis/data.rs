@@ -115,6 +115,10 @@ fn describe(run: &Run, label: &Label) -> String {
 fn blame(run: &Run, level: Level) -> (Owner, &'static str) {
     let profile = run.profile();
     match (profile.locks, profile.filesystem, level) {
+        (Locks::NodeLocal, FileSystem::Nfs, _) => (
+            Owner::FileSystem,
+            "locks do not reach across nodes here: mount without `nolock`, or write only contiguous pieces and use no shared pointer",
+        ),
         (Locks::NodeLocal, ..) => (
             Owner::FileSystem,
             "locks do not reach across nodes here: mount with `flock`, or set the hint romio_ds_write=disable and use no shared pointer",

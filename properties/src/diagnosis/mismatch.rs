@@ -3,7 +3,8 @@
 use std::hash::{DefaultHasher, Hasher};
 
 use itertools::Itertools;
-use rankcheck_model::engine::{Divergence, Place, Post, Run, Tier};
+use rankcheck_model::call::{Call, Layer};
+use rankcheck_model::engine::{Divergence, Place, Post, RankEnd, Run, Tier};
 use rankcheck_model::hdf5::ALLOCATING_OPEN;
 use rankcheck_model::program::{OnError, Step};
 use rankcheck_model::report::{Finding, Kind, Owner};
@@ -119,6 +120,32 @@ pub(super) fn explain(run: &Run, divergence: &Divergence) -> Finding {
     finding
 }
 
+/// If other ranks have made the collective transfer at `place` in independent mode, says so in `finding`.
+pub(super) fn point_to_independent(run: &Run, place: Place, finding: &mut Finding) {
+    const LOOK_BACK: usize = 100;
+    let is_collective = |place| match &*run.step(place)?.call {
+        Call::Transfer(_, a) => Some(a.collective),
+        _ => None,
+    };
+    if is_collective(place) != Some(true) {
+        return;
+    }
+    let last_there = |end: &RankEnd| {
+        let mut earlier =
+            (0..=end.place.step).rev().take(LOOK_BACK).map(|step| Place { step, ..end.place });
+        earlier.find(|&earlier| source(run, earlier) == source(run, place))
+    };
+    let absent = run.ends.iter().filter(|end| !finding.sites[0].ranks.contains(end.place.rank));
+    let alone = absent
+        .filter_map(last_there)
+        .filter(|&place| is_collective(place) == Some(false))
+        .collect_vec();
+    if !alone.is_empty() {
+        finding.sites.insert(1, site(run, &alone, "this transfer is independent"));
+        finding.help = "set H5FD_MPIO_COLLECTIVE on every rank or on none; a rank with no data takes part with H5Sselect_none".into();
+    }
+}
+
 fn compare_sides(run: &Run, divergence: &Divergence) -> Finding {
     let of_calls = divergence.is_of_calls();
     let mut sides =
@@ -179,11 +206,12 @@ fn compare_sides(run: &Run, divergence: &Divergence) -> Finding {
             advice(run, guilty[0]),
         )
     };
-    finding(Kind::CollectiveMismatch, Owner::Application, title, sites, help)
+    let mut found = finding(Kind::CollectiveMismatch, Owner::Application, title, sites, help);
+    point_to_independent(run, guilty[0], &mut found);
+    found
 }
 
 fn advice(run: &Run, place: Place) -> String {
-    use rankcheck_model::call::{Call, Layer};
     let how = match run.step(place).map(|step| &*step.call) {
         Some(Call::Transfer(_, a)) if a.collective => {
             "; a rank with no data takes part with H5Sselect_none"

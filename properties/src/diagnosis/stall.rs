@@ -154,7 +154,11 @@ pub(super) fn deadlock(run: &Run) -> Option<Finding> {
         }
         _ => "the library's own steps wait for each other: try another release, component or hint",
     };
-    Some(finding(Kind::Deadlock, owner, title, sites, help))
+    let mut found = finding(Kind::Deadlock, owner, title, sites, help);
+    if let Some(first) = stuck().next().filter(|_| locks.is_empty()) {
+        mismatch::point_to_independent(run, first.place, &mut found);
+    }
+    Some(found)
 }
 
 pub(super) fn livelock(run: &Run) -> Option<Finding> {

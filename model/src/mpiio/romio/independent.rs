@@ -127,7 +127,8 @@ pub(super) async fn access(
 
 /// `ADIOI_GEN_ReadStrided`. With sieving, an access that fits one block takes no lock even in atomic mode.
 async fn read_strided(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoResult<Vec<Extent>> {
-    let _frame = rank.enter("ADIOI_GEN_ReadStrided");
+    let nfs = file.driver == Driver::Nfs;
+    let _frame = rank.enter(if nfs { "ADIOI_NFS_ReadStrided" } else { "ADIOI_GEN_ReadStrided" });
     let ranges = match (file.hints.ds_read, extents) {
         (Switch::Disable, _) => extents.iter().map(Extent::range).collect(),
         (_, [only]) => return read_contig(rank, file, only.range()).await,
@@ -147,7 +148,8 @@ async fn read_strided(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoRes
 
 /// `ADIOI_GEN_WriteStrided`: data sieving. It reads a window, patches it, and writes all of it back.
 async fn write_strided(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoResult<()> {
-    let _frame = rank.enter("ADIOI_GEN_WriteStrided");
+    let nfs = file.driver == Driver::Nfs;
+    let _frame = rank.enter(if nfs { "ADIOI_NFS_WriteStrided" } else { "ADIOI_GEN_WriteStrided" });
     file.written = true;
     let write_lock = |wanted: bool| wanted.then_some(LockKind::Write);
     if file.hints.ds_write == Switch::Disable {
@@ -161,9 +163,7 @@ async fn write_strided(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoRe
     }
     if let [_] = extents {
         // One block needs no sieving, but the lock keeps a neighbour's sieving off it.
-        let lock = write_lock(
-            file.driver != Driver::Nfs && (file.atomic || !rank.has(Defect::RomioMissingLock)),
-        );
+        let lock = write_lock(!nfs && (file.atomic || !rank.has(Defect::RomioMissingLock)));
         return locked(rank, file, lock, span(extents), async |file| {
             write_contig(rank, file, extents).await
         })

@@ -50,10 +50,11 @@ impl<'a> Follower<'a> {
         let sequence = self.traffic.sequences.entry(id).or_default();
         let (signature, place) = (signature(call, name), (self.rank, call.index));
         if number == sequence.rounds.len() {
-            sequence.rounds.push(Round { signature, first: place, entered: 0 });
+            sequence.rounds.push(Round { signature, first: place, entered: 0, failed: false });
         }
         let round = sequence.rounds.get_mut(number)?;
         round.entered += 1;
+        round.failed |= call.failed();
         if round.signature != signature && sequence.parted.is_none_or(|(at, _)| number < at) {
             sequence.parted = Some((number, place));
         }

@@ -34,6 +34,8 @@ struct Round {
     signature: u64,
     first: (RankId, u32),
     entered: usize,
+    /// Whether a rank has left it with an error, and so will take no more part in it.
+    failed: bool,
 }
 
 #[derive(Default)]
@@ -157,6 +159,7 @@ impl Traffic {
             Need::Round { context, round, members } => {
                 let sequence = &self.sequences[context];
                 sequence.rounds[*round].entered < members.len()
+                    || sequence.rounds[*round].failed
                     || sequence.parted.is_some_and(|(parted, _)| parted <= *round)
                     || members.iter().any(|&member| {
                         matches!(self.states.get(member as usize), Some(State::Locking))
