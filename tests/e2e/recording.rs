@@ -133,7 +133,8 @@ fn every_correct_mode_is_clean() -> Result<()> {
     let collectively = "collective_metadata append objects points turns serial_then_parallel";
     Job::build("openmpi", "hdf5.c", &["-shlib"])?
         .expect(&[(collectively, CLEAN), ("restart", CLEAN)])?;
-    Job::build("openmpi", "mpi.c", &["-shlib"])?.expect(&[(&clean_modes("mpi.c")?, CLEAN)])
+    Job::build("openmpi", "mpi.c", &["-shlib"])?.expect(&[(&clean_modes("mpi.c")?, CLEAN)])?;
+    judge("openmpi", &["--modes", "jobs"], "h5py_modes.py slices")
 }
 
 #[test]

@@ -268,6 +268,11 @@ impl<'a> Logged<'a> {
         self.exit.is_some() && !self.failed()
     }
 
+    /// It, and the calls that began after it.
+    pub(super) fn onward(self) -> impl Iterator<Item = Self> {
+        (self.index..self.log.entries.len() as u32).map(move |index| self.log.call(index))
+    }
+
     /// The call that it was made beneath.
     pub fn parent(&self) -> Option<Self> {
         self.log.entries[self.index as usize].parent.map(|parent| self.log.call(parent))

@@ -16,6 +16,18 @@ pub(super) fn properties(fields: Fields) -> u64 {
     fields.ints(Key::Properties).fold(0, |all: u64, digest| all.rotate_left(17) ^ digest as u64)
 }
 
+/// h5py 3.7 replaces an attribute through a name that each rank draws at random. It renames
+/// that at once, so the name leaves no trace and need not agree.
+fn is_scratch(call: Logged, name: &str) -> bool {
+    const SOON: usize = 256;
+    let renames = |later: Logged| {
+        later.name().starts_with("H5Arename") && later.entry.text(Key::Name) == name
+    };
+    name.len() == 32
+        && name.bytes().all(|digit| digit.is_ascii_hexdigit())
+        && call.onward().take(SOON).any(renames)
+}
+
 fn dataset(fields: Fields) -> args::Dataset {
     const COMPACT: i64 = 0;
     args::Dataset {
@@ -213,7 +225,7 @@ impl Translator<'_, '_> {
             | Call::H5Adelete(a) => {
                 *a = args::Attribute {
                     loc,
-                    name: name.clone(),
+                    name: if is_scratch(call, &name) { "scratch".into() } else { name.clone() },
                     to: fields.text(Key::To).into(),
                     object: reach(&fields.text(Key::Object)),
                     dims: dims(fields, Key::Dims),
