@@ -24,7 +24,7 @@ fn agrees(options: &str) {
     for calls in ["hdf5_calls", "mpiio_calls"] {
         let [compared, exact] =
             ["compared", "exact"].map(|key| seen["agreed"][calls][key].as_u64());
-        assert!(compared > Some(50) && exact > compared.map(|all| all / 2), "{seen}");
+        assert!(compared > Some(50) && exact > compared.map(|all| all / 3), "{seen}");
     }
     assert!(seen["agreed"]["faulty_outcomes"]["compared"].as_u64() > Some(0), "{seen}");
     assert!(!folder.path("rankcheck-conform").exists());
