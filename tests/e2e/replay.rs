@@ -149,7 +149,7 @@ fn faults_that_end_quietly_are_brought_out() {
 #[test]
 fn every_call_runs_and_its_data_reads_back() {
     passes("replay/every_call.rhai --stack hdf5-1.14");
-    passes("replay/every_call.rhai --set multi=false --stack openmpi");
+    passes("replay/every_call.rhai --set multi=false --set preallocate=false --stack openmpi");
 }
 
 #[test]

@@ -31,7 +31,8 @@ MPI_Sendrecv(other, other);
 MPI_Comm_free(alone);
 
 let fh = MPI_File_open("all.dat", #{ comm: dup, hints: #{ cb_buffer_size: 4096 } });
-MPI_File_preallocate(fh, 64);
+// In OMPIO the ranks race inside it.
+if param("preallocate", true) { MPI_File_preallocate(fh, 64); }
 MPI_File_set_size(fh, 4096);
 MPI_File_set_info(fh, #{ hints: #{ romio_cb_read: "enable" } });
 MPI_File_sync(fh); MPI_Barrier(); MPI_File_sync(fh);

@@ -10,6 +10,7 @@ use crate::fs::{Extent, Label, Purpose};
 use crate::mpi::{Comm, Message};
 use crate::mpiio::{File, FileType};
 use crate::profile::{Defect, Driver, Fork, Version};
+use crate::report::Owner;
 
 /// `MPIO_CHECK_INFO_ALL`.
 pub(super) async fn check_info(rank: &Rank, comm: &Comm, invalid: bool) -> IoResult<()> {
@@ -38,7 +39,12 @@ pub async fn result_of(rank: &Rank, comm: &Comm, root: u32, mine: IoResult<()>) 
 
 /// Compares an argument by a broadcast. Only the ranks that differ from rank 0 learn of it.
 pub async fn same_as_rank_0(rank: &Rank, comm: &Comm, mine: i64, what: &str) -> IoResult<()> {
-    let theirs = rank.bcast(comm, 0, Value::Int(mine)).await.int();
+    let Value::Int(theirs) = rank.bcast(comm, 0, Value::Int(mine)).await else {
+        let error = rank.error(format!("the check of the {what} meets a broadcast that this rank has left out of an earlier call"));
+        return Err(error
+            .owner(Owner::MpiLibrary)
+            .help("the library's protocol is at fault: try another release or component"));
+    };
     if theirs == mine {
         Ok(())
     } else {
