@@ -60,7 +60,8 @@ impl Comm {
         let rank = members.iter().position(|&member| member == self.rank)? as u32;
         members.iter().all_unique().then_some(())?;
         let members = members.iter().map(|&member| self.members.get(member as usize).copied());
-        Some(Self { id, rank, members: members.collect::<Option<_>>()?, ..self.clone() })
+        let members = members.collect::<Option<_>>()?;
+        Some(Self { id, rank, members, has_host_names: false, ..self.clone() })
     }
 
     /// This member's rank in it.

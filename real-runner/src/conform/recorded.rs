@@ -75,7 +75,7 @@ impl Reader {
         let listed = call.results().list(Key::Members).map(|member| RankId(member as u32));
         let members = match call.family() {
             "MPI_Comm_dup" => self.members.get(&old).cloned(),
-            "MPI_Comm_split" => Some(listed.collect()),
+            "MPI_Comm_split" | "MPI_Comm_create_group" => Some(listed.collect()),
             _ => return,
         };
         _ = (self.members.remove(&new), self.private.remove(&new));

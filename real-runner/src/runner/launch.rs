@@ -18,7 +18,7 @@ use crate::script::Launch;
 const JOBS: usize = 1000;
 /// How long all ranks must be stalled at once. Each says so only at its next tick.
 const SETTLED: Duration = Duration::from_millis(250);
-/// How long the launcher may take to exit after the last rank has finished.
+/// How long the launcher may take to exit after the last rank has finished, or one has died.
 const EXIT: Duration = Duration::from_secs(20);
 /// How many lines of a launch's output are kept.
 const OUTPUT_LINES: usize = 200;
@@ -113,7 +113,11 @@ impl Runner {
                 "the job has neither ended nor hung after {limit:?}{}; raise `--max-run-time`",
                 job.busy().unwrap_or_default()
             );
-            let still = job.all(|ending| !matches!(ending, Ending::Unstarted | Ending::Running));
+            // Open MPI's launcher can hang after it has killed the others, which then log no end.
+            let dying =
+                !job.all(|ending| !matches!(ending, Ending::Aborted(_) | Ending::Crashed(_)));
+            let still =
+                dying || job.all(|ending| !matches!(ending, Ending::Unstarted | Ending::Running));
             still_since = still.then(|| still_since.unwrap_or_else(Instant::now));
             let hung = job.all(|ending| matches!(ending, Ending::Stalled(_) | Ending::Finished))
                 && !job.all(|ending| *ending == Ending::Finished);
