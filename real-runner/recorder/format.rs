@@ -183,7 +183,7 @@ numbered! {
         Completed,
         /// The program asked for the status.
         Status,
-        /// A [`Selection`].
+        /// A `Selection`.
         Selection,
         /// The numbers of a selection.
         Coordinates,

@@ -1,4 +1,4 @@
-//! [proptest] generators of programs, with their hints, layouts and rank counts.
+//! [`mod@proptest`] generators of programs, with their hints, layouts and rank counts.
 //!
 //! A generator draws a short list of seeds, and each seed becomes one move that is legal after
 //! those before it. So when proptest shrinks a failure by dropping seeds and ranks, a legal
