@@ -7,6 +7,9 @@ macro_rules! in_file {
 }
 
 cases! {
+    cutting_a_compressed_chunk: "inconclusive" =>
+        r#"let f = H5Fcreate("f"); let d = H5Dcreate(f, "d", #{ dims: [4], maxdims: [H5S_UNLIMITED], chunk: [4], filter: true });
+           H5Dset_extent(d, [3]); H5Dclose(d); H5Fclose(f);"#,
     rank_0_alone_writes_a_full_cache_inside_a_compressed_write: "deadlock H5Dwrite hdf5 hang" =>
         r#"let f = H5Fcreate("f", #{ strategy: "process0", dirty_threshold: 512, cache_size: 2048 });
            let d = H5Dcreate(f, "d", #{ dims: [4], chunk: [2], filter: true });

@@ -242,6 +242,12 @@ impl File {
                 let new = self
                     .modify(rank, act, (&old.dims, old.first_address(), serial), extend)
                     .await?;
+                if old.filter
+                    && old.is_cut_by(&a.dims)
+                    && self.driver.comm().is_some_and(|comm| comm.size() > 1)
+                {
+                    return rank.give_up("H5Dset_extent cuts a compressed chunk in parallel, which is not modelled and can corrupt the file").await;
+                }
                 self.initialise(rank, &old, new).await?;
             }
             Call::H5Gopen(a)

@@ -120,6 +120,11 @@ impl Storage {
         self.dims.iter().zip(&self.chunk).map(|(dim, chunk)| dim.div_ceil(*chunk)).collect()
     }
 
+    /// Whether shrinking to `dims` leaves part of a chunk.
+    pub fn is_cut_by(&self, dims: &Dims) -> bool {
+        izip!(dims, &self.dims, &self.chunk).any(|(new, old, chunk)| new < old && new % chunk != 0)
+    }
+
     pub fn set_extent(&mut self, dims: &Dims) -> Result<(), Refusal> {
         if dims.len() != self.dims.len()
             || dims.iter().zip(&self.maxdims).any(|(dim, most)| dim > most)

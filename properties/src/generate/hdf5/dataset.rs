@@ -125,8 +125,10 @@ impl Session<'_, '_> {
         let (writable, dataset) = (self.writable, self.identifier_of(dice, object));
         if writable && !self.dataset(object).shape.maxdims.is_empty() && dice.one_in(3) {
             self.fence();
-            let dims = &mut self.dataset(object).shape.dims;
-            dims[0] = (dims[0] + dice.within(0..=4)).saturating_sub(1).max(1);
+            let args::Dataset { dims, filter, .. } = &mut self.dataset(object).shape;
+            // The model does not follow the cutting of a compressed chunk.
+            let least = if *filter { dims[0] } else { 1 };
+            dims[0] = (dims[0] + dice.within(0..=4)).saturating_sub(1).max(least);
             let extent = args::Extent { dataset, dims: dims.clone() };
             self.script.all(Call::H5Dset_extent(extent));
             // Each rank may rewrite the chunks at a cut edge.
