@@ -191,7 +191,7 @@ static void write_own_datasets(hid_t transfer)
 MODE(own_dataset_independently, "clean") { write_own_datasets(DEFAULT); }
 MODE(own_dataset_collectively, "collective-mismatch,argument-mismatch H5Dwrite") { write_own_datasets(collective); }
 
-static void grow(hid_t creation, int growers)
+static void grow(hid_t creation, int growers, hsize_t last)
 {
     WITH(shaped(file, "series", INT, 1, DIMS(0), DIMS(H5S_UNLIMITED), creation));
     for (hsize_t step = 0; step < 4; step++) {
@@ -201,13 +201,13 @@ static void grow(hid_t creation, int growers)
             move(set, WRITE, 3 * step + rank, 1, growers == size ? collective : DEFAULT);
     }
     if (rank < growers)
-        H5Dset_extent(set, DIMS(7));
+        H5Dset_extent(set, DIMS(last));
     finish(set, file);
 }
 
-MODE(grow_and_shrink, "clean") { grow(chunked(1, DIMS(5)), size); }
-MODE(grow_compressed, "clean") { grow(deflated(5, 6), size); }
-MODE(grow_on_rank0, "collective-mismatch H5Dset_extent") { grow(chunked(1, DIMS(5)), 1); }
+MODE(grow_and_shrink, "clean") { grow(chunked(1, DIMS(5)), size, 7); }
+MODE(grow_compressed, "clean") { grow(deflated(5, 6), size, 10); }
+MODE(grow_on_rank0, "collective-mismatch H5Dset_extent") { grow(chunked(1, DIMS(5)), 1, 7); }
 
 MODE(stale_space, "library-error H5Dwrite")
 {
