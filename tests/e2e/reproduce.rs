@@ -113,7 +113,7 @@ fn reproducers_of_recordings_fail_alone_and_are_found_again() {
         source("scripts/measure-reproduce"),
         "notes_on_rank0_before_field.c dataset_name_per_rank.c",
     );
-    let command = format!("'{}' --rankcheck \"$(command -v rankcheck)\" {cases}", script.display());
+    let command = format!("RANKCHECK=$(command -v rankcheck) '{}' {cases}", script.display());
     let ran = Folder::new().shell(&command).exits(0);
     assert_eq!(ran.stdout.matches("| the same | mpich |").count(), 2, "{}", ran.stdout);
 }

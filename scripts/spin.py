@@ -5,10 +5,10 @@ declares so, and data stays local. A barrier is two laps of a token round a ring
 """
 
 import re
-import subprocess
-import time
 from dataclasses import dataclass
 from pathlib import Path
+
+from harness import run
 
 
 @dataclass(frozen=True)
@@ -63,18 +63,14 @@ class Search:
 def build(program: Exchange, folder: Path) -> float:
     """Makes the verifier in `folder`, and returns the seconds that took."""
     (folder / "exchange.pml").write_text(program.promela())
-    start = time.perf_counter()
-    subprocess.run(["spin", "-a", "exchange.pml"], cwd=folder, check=True)
+    generated = run("spin", "-a", "exchange.pml", folder=folder)
     compile_pan = ["cc", "-w", "-O2", "-DSAFETY", "-DVECTORSZ=8192", "-o", "pan", "pan.c"]
-    subprocess.run(compile_pan, cwd=folder, check=True)
-    return time.perf_counter() - start
+    return generated.seconds + run(*compile_pan, folder=folder).seconds
 
 
 def search(folder: Path, depth: int = 5_000_000, table_bits: int = 24) -> Search:
-    start = time.perf_counter()
-    command = ["./pan", "-n", f"-m{depth}", f"-w{table_bits}"]
-    output = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
-    seconds = time.perf_counter() - start
+    ran = run("./pan", "-n", f"-m{depth}", f"-w{table_bits}", folder=folder)
+    output, seconds = ran.output, ran.seconds
     deadlock = "pan:1: invalid end state" in output
     complete = "errors: 0" in output and not re.search("not completed|too small", output)
     figures = re.search(r"depth reached (\d+).*?([\d.e+]+) states, stored", output, re.DOTALL)
