@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 use rankcheck_model::profile::{FileSystem, Locks};
+use rankcheck_model::program::{End, Text};
 use rankcheck_model::{Profile, Program, RankSet};
 use rankcheck_properties::Checker;
 use rankcheck_properties::generate::{self, Options};
@@ -114,6 +115,17 @@ impl Conformance {
         Ok(trials)
     }
 
+    /// `program` with only the arms of its branches that a real run takes.
+    fn straightened(&self, program: &Program) -> Result<Program> {
+        if !program.ranks.iter().any(|text| matches!(text.end, End::Branch(_))) {
+            return Ok(program.clone());
+        }
+        let run = self.witness.run(std::slice::from_ref(program), &self.setting)?.remove(0);
+        let texts =
+            run.observation.ranks.iter().map(|trace| Text::new(trace.steps().cloned().collect()));
+        Ok(Program { files: program.files.clone(), ..Program::new(texts) })
+    }
+
     /// The smallest part of `program`, found within `time`, that disagrees for the cause of `found`.
     pub fn shrink(
         &self,
@@ -121,6 +133,7 @@ impl Conformance {
         mut found: Disagreement,
         time: Duration,
     ) -> Result<(Program, Disagreement)> {
+        let program = &self.straightened(program)?;
         let faulty = predict(&self.checker, program)?.faulty;
         let keeps = |candidate: &Program| {
             let prediction =

@@ -31,6 +31,8 @@ pub struct Details {
     pub errno: Option<Errno>,
     /// Whether it only passes on another rank's error.
     pub is_echo: bool,
+    /// Whether what follows depends on what memory or the file happens to hold.
+    pub is_undefined: bool,
     /// The earlier call that is to blame, and its part.
     pub cause: Option<(Place, &'static str)>,
 }
@@ -53,6 +55,7 @@ impl Error {
             help: "",
             errno: None,
             is_echo: false,
+            is_undefined: false,
             cause: None,
         }))
     }
@@ -84,6 +87,11 @@ impl Error {
     /// Says that it only passes on another rank's error.
     pub fn echo(self) -> Self {
         self.with(|details| details.is_echo = true)
+    }
+
+    /// Says that what follows depends on what memory or the file happens to hold.
+    pub fn undefined(self) -> Self {
+        self.with(|details| details.is_undefined = true)
     }
 
     /// Blames an earlier call.

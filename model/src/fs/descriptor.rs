@@ -21,6 +21,7 @@ pub struct Descriptor {
     pub(crate) path: Name,
     /// The call that opened it.
     pub(crate) opened: Place,
+    pub(super) readable: bool,
     pub(super) writable: bool,
     pub(crate) striping: (u64, u32),
     /// Whether an NFS client's cache is in front of it.
@@ -119,6 +120,9 @@ impl Descriptor {
             return Ok(Vec::new());
         }
         let mut pending = self.pending(SystemCallName::Read, &range);
+        if !self.readable {
+            return Err(rank.os_error(&pending.call, Errno::BadDescriptor));
+        }
         let point = rank.begin_call(&mut pending).await?;
         let touch = match purpose {
             Purpose::Plain => Touch::Read,

@@ -18,6 +18,8 @@ use crate::report::SystemCallName;
 pub struct OpenFlags {
     /// For writing too.
     pub write: bool,
+    /// `O_WRONLY`.
+    pub write_only: bool,
     /// `O_CREAT`.
     pub create: bool,
     /// `O_EXCL`.
@@ -88,7 +90,8 @@ impl Rank {
         let several_nodes = profile.node(crate::RankId(self.setup.search.program.size() - 1)) > 0;
         let caching = profile.filesystem == FileSystem::Nfs && several_nodes;
         let (path, opened, writable) = (path.clone(), self.place(), flags.write);
-        let descriptor = Descriptor { file, path, opened, writable, striping, caching };
+        let readable = !flags.write_only;
+        let descriptor = Descriptor { file, path, opened, readable, writable, striping, caching };
         descriptor.revalidate(self);
         Ok(descriptor)
     }

@@ -252,11 +252,13 @@ impl Comms {
             }
             Call::MPI_Comm_create_group(a) if a.members.is_empty() => None,
             Call::MPI_Comm_create_group(a) => {
-                let group = self.get(rank, a.comm)?.subgroup(&a.members).ok_or_else(|| {
+                let mut group = self.get(rank, a.comm)?.subgroup(&a.members).ok_or_else(|| {
                     rank.error(
                         "the group must be distinct ranks of the communicator, this one among them",
                     )
                 })?;
+                // Open MPI copies the attributes, as for a duplicate.
+                group.host_names.take_if(|_| rank.profile().fork != crate::profile::Fork::OpenMpi);
                 let _ = rank.announce(&group, Tier::Application, step.call.name(), ());
                 Some(rank.comm_dup(&group, Tier::Application).await)
             }

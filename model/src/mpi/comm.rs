@@ -24,22 +24,22 @@ pub struct Comm {
     pub(crate) context: u32,
     /// Who made it, and so who calls on it.
     pub(crate) tier: Tier,
-    /// Whether ROMIO keeps the members' host names in an attribute, which a duplicate inherits.
-    pub(crate) has_host_names: bool,
+    /// The rank whose attribute holds ROMIO's list of host names. A duplicate inherits the attribute.
+    pub(crate) host_names: Option<RankId>,
     rank: u32,
     pub(crate) members: Arc<[RankId]>,
 }
 
 impl Hash for Comm {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (self.id, self.context, self.has_host_names).hash(hasher);
+        (self.id, self.context, self.host_names).hash(hasher);
     }
 }
 
 impl Comm {
     pub(crate) fn world(rank: RankId, members: Arc<[RankId]>) -> Self {
         let (id, tier) = (CommId(0), Tier::Application);
-        Self { id, context: 0, tier, has_host_names: false, rank: rank.0, members }
+        Self { id, context: 0, tier, host_names: None, rank: rank.0, members }
     }
 
     /// `MPI_COMM_SELF`.
@@ -48,7 +48,7 @@ impl Comm {
             id: CommId(digest(("self", rank))),
             context: 0,
             tier: Tier::Application,
-            has_host_names: false,
+            host_names: None,
             rank: 0,
             members: [rank].into(),
         }
@@ -61,7 +61,7 @@ impl Comm {
         members.iter().all_unique().then_some(())?;
         let members = members.iter().map(|&member| self.members.get(member as usize).copied());
         let members = members.collect::<Option<_>>()?;
-        Some(Self { id, rank, members, has_host_names: false, ..self.clone() })
+        Some(Self { id, rank, members, ..self.clone() })
     }
 
     /// This member's rank in it.
@@ -166,7 +166,7 @@ impl Rank {
         let (members, rank) = teams.0[comm.rank as usize].clone()?;
         Some(Comm {
             id: CommId(digest((comm.id, all.serial, color))),
-            has_host_names: false,
+            host_names: None,
             rank,
             members,
             ..comm.clone()

@@ -12,11 +12,12 @@ use crate::call::{AccessForm, Direction, Handle, Pointer, Timing, args};
 use crate::engine::marks::Point;
 use crate::engine::task::Resumable;
 use crate::engine::{IoResult, Level, Place, Rank, Started, Value};
-use crate::fs::{Extent, Label, Purpose};
+use crate::fs::{Extent, Label, Purpose, span};
 use crate::mpi::Meeting;
 use crate::mpi::api::{self, Outcome};
 use crate::profile::{Driver, MpiIo};
 use crate::program::Reply;
+use crate::report::{Kind, Owner};
 
 type Moved = IoResult<Vec<Extent>>;
 
@@ -26,6 +27,8 @@ pub(super) struct Finished {
     moved: Moved,
     /// Whether it has made a write that the next sync remembers.
     pub written: bool,
+    /// Where it has left the file pointer, if it has moved that itself.
+    pub pointer: Option<u64>,
 }
 
 /// An access whose completion the program has yet to see.
@@ -71,9 +74,21 @@ impl Resumable for Background {
             };
             file.drop_cache(&rank).await;
             let moved = file.conclude(&rank, meeting, moved).await;
-            rank.finish_background(Value::new(Finished { moved, written: file.written })).await;
+            let finished = Finished { moved, written: file.written, pointer: file.stray };
+            rank.finish_background(Value::new(finished)).await;
         })
     }
+}
+
+/// The library has moved other bytes than the call names.
+fn misplaced(rank: &Rank, meant: &[Extent], moved: &[Extent]) {
+    let [meant, moved] = [meant, moved].map(|extents| span(extents).start);
+    let error = rank
+        .error(format!(
+            "the library's file pointer is at byte {moved}, where it should be at byte {meant}"
+        ))
+        .help("call MPI_File_seek right before the access, or give an explicit offset");
+    rank.fail(error.kind(Kind::WrongData).owner(Owner::MpiLibrary).undefined(), true);
 }
 
 impl OpenFile {
@@ -131,6 +146,32 @@ impl OpenFile {
         Ok(extents.into())
     }
 
+    /// Where the library puts the access that the standard puts at `meant`.
+    async fn route(
+        &mut self,
+        rank: &Rank,
+        form: AccessForm,
+        bytes: u64,
+        meant: &Arc<[Extent]>,
+    ) -> IoResult<Arc<[Extent]>> {
+        if rank.profile().mpiio != MpiIo::Romio {
+            return Ok(meant.clone());
+        }
+        if !form.collective && (bytes > 0 || form.timing == Timing::Nonblocking) {
+            self.file.descriptor(rank).await?;
+        }
+        if form.pointer != Pointer::Individual {
+            return Ok(meant.clone());
+        }
+        let hints = self.file.hints();
+        let sieving =
+            if form.direction == Direction::Write { hints.ds_write } else { hints.ds_read };
+        match self.file.route(rank, &self.view, sieving, meant, bytes) {
+            Some(extents) => Ok(extents),
+            None => too_many_pieces(rank).await,
+        }
+    }
+
     pub async fn access(
         &mut self,
         rank: &Rank,
@@ -145,22 +186,30 @@ impl OpenFile {
             _ => access_name(direction),
         };
         let meeting = form.collective.then(|| self.file.announce(rank, name, direction));
-        let extents = self.extents(rank, form, a).await?;
+        let meant = self.extents(rank, form, a).await?;
+        let extents = Box::pin(self.route(rank, form, a.bytes, &meant)).await?;
         let level = match (self.file.atomic, self.by_library) {
             (true, _) => Level::Atomic,
             (_, true) => Level::Dataset,
             _ => Level::MpiIo,
         };
         let started = rank.start_access(self.file.id, self.id(), level, direction);
-        let written =
-            (direction == Direction::Write && extents[0].length > 0).then(|| extents.clone());
+        let written = (direction == Direction::Write && meant[0].length > 0).then(|| meant.clone());
+        let naive = self.file.naive.clone();
         let mut access = Outstanding { place: rank.place(), started, written, result: None };
         let mut background = None;
         match meeting {
             None => {
-                // ROMIO's atomic mode holds one lock over the whole access, except on NFS.
+                // ROMIO's atomic mode holds one lock over the whole access, except on NFS, and on Lustre for one block of a view.
                 let romio = rank.profile().mpiio == MpiIo::Romio;
-                rank.set_indivisible(self.file.atomic && romio && self.file.driver != Driver::Nfs);
+                let unlocked = match self.file.driver {
+                    Driver::Nfs => true,
+                    Driver::Lustre => {
+                        self.view.file_type == FileType::Strided && extents.len() == 1
+                    }
+                    Driver::Ufs => false,
+                };
+                rank.set_indivisible(self.file.atomic && romio && !unlocked);
                 self.file.aio = timing == Timing::Nonblocking && !self.file.atomic;
                 access.result = Some(if romio || timing == Timing::Blocking {
                     self.file.independent(rank, direction, &extents).await
@@ -174,10 +223,11 @@ impl OpenFile {
                 self.contexts += 1;
                 self.file.drop_cache(rank).await;
                 let mut file = self.file.clone();
-                file.written = false;
+                (file.written, file.stray) = (false, None);
                 file.comm.context = self.contexts;
                 // The nonblocking state machine is the generic one, on Lustre too.
                 file.driver = if file.driver == Driver::Lustre { Driver::Ufs } else { file.driver };
+                let extents = extents.clone();
                 background = Some(rank.spawn(Background { file, direction, extents, meeting }));
             }
             Some(meeting) => {
@@ -191,6 +241,15 @@ impl OpenFile {
                 access.result = Some(self.file.conclude(rank, meeting, moved).await);
             }
         }
+        let naive = naive.filter(|_| self.file.naive.take().is_none());
+        let moved = naive.as_ref().map_or(&extents, |route| &route.extents);
+        if !Arc::ptr_eq(moved, &meant) && romio::differ(&meant, moved) {
+            misplaced(rank, &meant, moved);
+            access.written = Some(Arc::default());
+        }
+        // A pointer that is back in step needs no following.
+        let proper = self.file.stray.and_then(|_| self.offset_of(self.position));
+        self.file.stray.take_if(|offset| Some(*offset) == proper);
         match timing {
             Timing::Blocking => access.complete(rank, &Value::None)?,
             Timing::Split => self.split = Some(((direction, pointer), access)),

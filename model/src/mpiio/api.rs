@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use super::access::{Finished, Outstanding};
 use super::view::View;
-use super::{File, Mode, Opening, romio};
+use super::{File, FileType, Mode, Opening, romio};
 use crate::call::{Amode, Call, Direction, Handle, HandleKind, Pointer, Whence, args};
 use crate::engine::{IoResult, Map, OpenId, Place, Rank, Value};
 use crate::fs::Purpose;
+use crate::mpi::Gathered;
 use crate::mpi::api::{Comms, Outcome};
-use crate::profile::MpiIo;
+use crate::profile::{Defect, MpiIo};
 use crate::program::{Reply, Step};
 use crate::report::Kind;
 
@@ -60,7 +61,13 @@ impl OpenFile {
             if file.comm.rank() == file.aggregators()[0] {
                 file.set_shared(rank, position).await?;
             }
-            rank.barrier(&file.comm).await;
+            // The real barrier carries nothing. This one tells a rank that defers its open where the standard has its pointer.
+            let sizes = rank.share(&file.comm, "Barrier", Value::Int(position as i64)).await;
+            if file.descriptor.is_none() {
+                position =
+                    Gathered::of(&sizes).values()[file.aggregators()[0] as usize].int() as u64;
+                file.stray = rank.has(Defect::RomioDeferredAppend).then_some(0);
+            }
         }
         let open = Self {
             file,
@@ -88,6 +95,25 @@ impl OpenFile {
         origin
             .checked_add_signed(a.offset)
             .ok_or_else(|| rank.error("the seek goes before the start of the view"))
+    }
+
+    /// Where `position`, in elementary types, is in the file.
+    pub fn offset_of(&self, position: u64) -> Option<u64> {
+        self.view.offset_of(position.saturating_mul(self.view.etype))
+    }
+
+    async fn seek(&mut self, rank: &Rank, a: &args::Seek) -> IoResult<()> {
+        self.position = self.seek_target(rank, a, self.position).await?;
+        self.file.stray = match self.file.stray {
+            Some(offset) if self.view.file_type == FileType::Empty => Some(offset),
+            Some(offset) if a.whence == Whence::Cur => {
+                let current = self.view.position_of(offset) / self.view.etype;
+                let target = self.seek_target(rank, a, current).await?;
+                self.offset_of(target)
+            }
+            _ => None,
+        };
+        Ok(())
     }
 
     async fn seek_shared(&mut self, rank: &Rank, a: &args::Seek) -> IoResult<()> {
@@ -126,9 +152,11 @@ impl OpenFile {
             .change_view(rank, view.file_type, (view.etype, &a.datarep), &a.hints, a.current)
             .await?;
         if let Some(position) = shared {
-            let place = self.view.place(position.saturating_mul(self.view.etype), 0);
-            view.disp = place.map_or(0, |at| at[0].offset);
+            view.disp = self.offset_of(position).unwrap_or(0);
         }
+        // The pointer goes to the first block. If there is none, it stays.
+        let stays = view.file_type == FileType::Empty && rank.has(Defect::RomioEmptyType);
+        self.file.stray = self.file.stray.or(self.offset_of(self.position)).filter(|_| stays);
         (self.view, self.position, self.viewed) = (Arc::new(view), 0, rank.place());
         Ok(())
     }
@@ -157,9 +185,7 @@ impl OpenFile {
             Call::MPI_File_set_atomicity(a) => self.file.set_atomicity(rank, a.flag).await?,
             Call::MPI_File_set_info(a) => self.file.set_info(rank, &a.hints).await?,
             Call::MPI_File_set_view(a) => self.set_view(rank, a).await?,
-            Call::MPI_File_seek(a) => {
-                self.position = self.seek_target(rank, a, self.position).await?
-            }
+            Call::MPI_File_seek(a) => self.seek(rank, a).await?,
             Call::MPI_File_seek_shared(a) => self.seek_shared(rank, a).await?,
             Call::MPI_File_get_position_shared(_) => {
                 return self.file.advance_shared(rank, 0, Purpose::Plain).await;
@@ -216,7 +242,10 @@ impl Files {
         let Some(file) = self.0.get_mut(&file) else { return Ok(Reply::default()) };
         let outstanding = file.outstanding.get(&request).cloned();
         file.outstanding.remove_mut(&request);
-        file.file.written |= result.get::<Finished>().is_some_and(|finished| finished.written);
+        if let Some(finished) = result.get::<Finished>() {
+            file.file.written |= finished.written;
+            file.file.stray = finished.pointer.or(file.file.stray);
+        }
         outstanding
             .map_or(Ok(()), |outstanding| outstanding.complete(rank, result))
             .map(|()| Reply::default())

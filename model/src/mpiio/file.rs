@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::romio::Route;
 use super::view::View;
 use super::{Hints, Mode, hints, ompio, romio};
 use crate::call::{self, Direction, Name};
@@ -60,6 +61,12 @@ pub struct File {
     pub(super) aio: bool,
     /// Whether flattening a view has written past an allocation.
     pub(super) heap_corrupted: bool,
+    /// The size of the collective buffer, which the open allocates.
+    pub(super) io_buf_size: u64,
+    /// `fp_ind`, the offset of this rank's file pointer, if that is not where the standard has it.
+    pub(super) stray: Option<u64>,
+    /// What the routines without sieving make of the present access, if that differs.
+    pub(super) naive: Option<Arc<Route>>,
 }
 
 /// The list that rank 0 broadcast, shared by all ranks.
@@ -98,7 +105,8 @@ impl File {
         hints: Hints,
         aggregators: Aggregators,
     ) -> Self {
-        let (hints, file_type) = (Arc::new(hints), FileType::Contiguous);
+        let (io_buf_size, hints, file_type) =
+            (hints.cb_buffer_size, Arc::new(hints), FileType::Contiguous);
         let (striping, descriptor, pointer_file, atomic, written, aio, heap_corrupted) =
             Default::default();
         Self {
@@ -120,7 +128,15 @@ impl File {
             written,
             aio,
             heap_corrupted,
+            io_buf_size,
+            stray: None,
+            naive: None,
         }
+    }
+
+    /// The stripe size, if the Lustre driver knows it.
+    pub(super) fn lustre_stripe(&self) -> Option<u64> {
+        self.striping.filter(|_| self.driver == Driver::Lustre).map(|striping| striping.0)
     }
 
     /// The library's private duplicate of the user's communicator.
@@ -164,9 +180,9 @@ impl File {
             "MPI_File_open",
             (opening.path, opening.mode, hints::must_agree(opening.hints)),
         );
-        // Open MPI's binding checks this first, under the fatal error handler of `MPI_COMM_WORLD`.
+        // Open MPI's binding checks this first, and alone.
         if opening.invalid_info && (!is_romio(rank) || rank.profile().fork == Fork::OpenMpi) {
-            return Box::pin(rank.abort(rank.error("invalid info object"))).await;
+            return Err(rank.error("invalid info object"));
         }
         let file = if is_romio(rank) {
             Box::pin(romio::open(rank, comm, opening)).await

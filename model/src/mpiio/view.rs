@@ -115,6 +115,27 @@ impl View {
         Some(pieces)
     }
 
+    /// Where the byte at `position` of the stream goes.
+    pub fn offset_of(&self, position: u64) -> Option<u64> {
+        Some(self.place(position, 0)?[0].offset)
+    }
+
+    /// Whether a block ends at `offset`, and another follows in the same copy of the file type.
+    pub fn ends_block(&self, offset: u64) -> bool {
+        let within = offset.checked_sub(self.disp).map(|offset| offset % self.extent);
+        let mut inner = self.blocks.iter().rev().skip(1);
+        inner.any(|&(_, start, length)| Some(start + length) == within)
+    }
+
+    /// The origin of the copy of the file type that starts at `position`, if a marker puts its lower
+    /// bound there and its first block comes later.
+    pub fn marker(&self, position: u64) -> Option<u64> {
+        let (first, last) = self.blocks.first().zip(self.blocks.last())?;
+        let resized = first.1 > 0 && last.1 + last.2 <= self.extent;
+        (resized && position.is_multiple_of(self.size()))
+            .then_some(self.offset_of(position)? - first.1)
+    }
+
     /// How many bytes of the stream lie before `offset` of the file.
     pub fn position_of(&self, offset: u64) -> u64 {
         let offset = offset.saturating_sub(self.disp);

@@ -1,4 +1,4 @@
-//! Defects that releases once had. Each is a small difference in a protocol's steps; the fault
+//! Defects that releases have, or once had. Each is a small difference in a protocol's steps; the fault
 //! that it causes is left to the search to find.
 
 use serde::{Deserialize, Serialize};
@@ -51,6 +51,14 @@ pub enum Defect {
     RomioEmptyType,
     /// Only the ranks that open the file read the driver's tuning variables, which pick its collectives (the GPFS driver's, put into the Lustre driver).
     RomioDeferredTuning,
+    /// The collective buffer keeps the size that it had at the open, when `cb_buffer_size` is raised later (not fixed).
+    RomioBufferNotRegrown,
+    /// A deferred open of a write-only file does not ask to read, which sieving needs (not fixed).
+    RomioDeferredWriteOnly,
+    /// With `MPI_MODE_APPEND`, a deferred open moves the file pointer to the end when it is made at last (not fixed).
+    RomioDeferredAppend,
+    /// Without sieving, an access that ends a copy of the file type leaves the file pointer before the next block (not fixed).
+    RomioPointerBeforeBlock,
     /// OMPIO's resize ends with no barrier, so a slow rank truncates late.
     OmpioResizeWithoutBarrier,
     /// A rank with no bytes to move returns early from a collective transfer (fixed in HDF5 1.4.0).
@@ -73,7 +81,7 @@ pub enum Defect {
     Hdf5SkippedBroadcast,
     /// A sync point inside a collective write writes each entry with a collective call (1.14.3).
     Hdf5SyncPointInTransfer,
-    /// The owners of compressed chunks wait for their parts in the loop that also sends their own .
+    /// The owners of compressed chunks wait for their parts in the loop that also sends their own.
     Hdf5InterleavedChunkMessages,
     /// HDF5 shuts down at exit, not inside `MPI_Finalize` (1.8.15). Any release does if it is called before `MPI_Init`.
     Hdf5ShutdownAtExit,
@@ -97,6 +105,11 @@ impl Defect {
         self.get_documentation().unwrap_or_default()
     }
 
+    /// Whether the newest releases still have it.
+    pub fn is_open(self) -> bool {
+        self.shipped_in(&Profile::default())
+    }
+
     /// The profile names and settings under which the old steps run. Naming the variant applies them.
     pub fn habitat(self) -> &'static [&'static str] {
         match self {
@@ -117,7 +130,8 @@ impl Defect {
     /// Whether the profile's releases have the defect. One whose first release or exact trigger is
     /// not established belongs to no release, and is modelled only when named.
     pub(super) fn shipped_in(self, profile: &Profile) -> bool {
-        let romio_before = |fix| profile.mpiio == MpiIo::Romio && profile.romio < fix;
+        let romio = profile.mpiio == MpiIo::Romio;
+        let romio_before = |fix| romio && profile.romio < fix;
         let hdf5_in = |first, fix| (first..fix).contains(&profile.hdf5);
         match self {
             Self::RomioTagOverflow | Self::RomioMissingLock => romio_before(Version(4, 0, 0)),
@@ -127,6 +141,10 @@ impl Defect {
             Self::RomioDeferredStriping => romio_before(Version(3, 3, 0)),
             Self::RomioDeferredExcl => romio_before(Version(3, 2, 1)),
             Self::RomioUnboundedSends => romio_before(Version(3, 4, 0)),
+            Self::RomioBufferNotRegrown => romio && !romio_before(Version(3, 2, 0)),
+            Self::RomioDeferredWriteOnly
+            | Self::RomioDeferredAppend
+            | Self::RomioPointerBeforeBlock => romio,
             Self::Hdf5IdleChunkLookup => hdf5_in(Version(1, 10, 0), Version(1, 10, 4)),
             Self::Hdf5SkippedBroadcast => hdf5_in(Version(1, 8, 0), Version(1, 14, 0)),
             Self::Hdf5SyncPointInTransfer => hdf5_in(Version(1, 10, 2), Version(1, 14, 3)),

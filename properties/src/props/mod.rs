@@ -9,11 +9,10 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
-use rankcheck_model::Program;
-
-use rankcheck_model::profile::MpiIo;
+use rankcheck_model::profile::{Defect, MpiIo};
 use rankcheck_model::program::OnError;
 use rankcheck_model::report::{Counterexample, Outcome, Owner, Report, Verdict};
+use rankcheck_model::{Profile, Program};
 
 use crate::Checker;
 use crate::generate::{self, Edit, Edited, Options};
@@ -114,9 +113,13 @@ fn failed(cause: impl ToString, details: impl ToString) -> Trial {
 }
 
 impl Props {
-    /// All properties that today's libraries keep; with a fault budget, only [`Claim::Errors`].
-    pub fn new(checker: Checker, seed: u64) -> Self {
+    /// All properties that today's libraries keep, once the defects that no release has fixed are
+    /// mended; with a fault budget, only [`Claim::Errors`].
+    pub fn new(mut checker: Checker, seed: u64) -> Self {
         use Claim::*;
+        let Profile { variants, mended, .. } = &mut checker.profile;
+        mended
+            .extend(Defect::all().filter(|defect| defect.is_open() && !variants.contains(defect)));
         let ompio_races = checker.profile.mpiio != MpiIo::Ompio;
         let options = Options { ompio_races, ..Options::for_model(checker.profile.clone()) };
         let mut claims = [[Legal, Edited, Legal, Reductions, Legal, Edited, Legal]; 2].concat();
@@ -128,7 +131,7 @@ impl Props {
     /// Only the properties that a protocol's defect can break, with [`Options::hazards`].
     pub fn hunt(checker: Checker, seed: u64) -> Self {
         use Claim::*;
-        let mut props = Self::new(checker, seed);
+        let mut props = Self { checker: checker.clone(), ..Self::new(checker, seed) };
         (props.options.hazards, props.options.ompio_races) = (true, true);
         props.options.ranks = 2..=4;
         if props.checker.faults == 0 {

@@ -24,8 +24,10 @@ fn byte(label: &Label, seen: &Observation, holes: bool) -> Option<u8> {
 }
 
 /// With `any_order`, each byte need only be there as often as in `content`.
+/// A byte may also be that of any of `rivals`.
 fn difference(
     content: &[Extent],
+    rivals: &[Extent],
     real: &[u8],
     seen: &Observation,
     any_order: bool,
@@ -51,7 +53,10 @@ fn difference(
     }
     let mut pairs = wanted.zip(real.iter().copied()).enumerate();
     pairs.find_map(|(at, (wanted, found))| {
-        let wanted = wanted.filter(|&wanted| wanted != found)?;
+        let mut rivals = rivals.iter().filter(|rival| rival.range().contains(&(at as u64)));
+        let wanted = wanted.filter(|&wanted| {
+            wanted != found && !rivals.any(|rival| byte(&rival.label, seen, holes) == Some(found))
+        })?;
         Some(format!("holds {found} at byte {at}, and {wanted} in the model"))
     })
 }
@@ -71,11 +76,19 @@ impl Prediction {
                 (Some(content), Some(real)) if any_order && self.overwrites => {
                     let unknown =
                         Extent::new(0..content.last().map_or(0, Extent::end), Label::Garbage);
-                    difference(&[unknown], &real, seen, false, false)?
+                    difference(&[unknown], &[], &real, seen, false, false)?
                 }
                 (Some(content), Some(real)) => {
                     // MPI leaves unwritten bytes undefined, and libraries put their buffers' old contents there.
-                    difference(content, &real, seen, any_order, !self.mpi_files.contains(name))?
+                    let rivals = self.rivals.get(name).map_or(&[][..], Vec::as_slice);
+                    difference(
+                        content,
+                        rivals,
+                        &real,
+                        seen,
+                        any_order,
+                        !self.mpi_files.contains(name),
+                    )?
                 }
             };
             Some(format!("`{name}` {difference}"))

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use rankcheck_model::call::{Call, Direction, Layer, Name, Pointer, Timing};
 use rankcheck_model::engine::{Event, Happening, Judge, Place, Post, Run, Search, Tier};
 use rankcheck_model::fs::{Extent, Label};
-use rankcheck_model::profile::MpiIo;
+use rankcheck_model::profile::{Fork, MpiIo};
 use rankcheck_model::program::Step;
-use rankcheck_model::report::{Outcome, RankState, SystemCallName};
+use rankcheck_model::report::{Kind, Outcome, RankState, SystemCallName};
 
 use super::operation::Operation;
 use super::pattern::{Pattern, is_single};
@@ -50,6 +50,8 @@ pub(super) struct End {
 pub struct Prediction {
     pub(super) calls: BTreeMap<Place, Expected>,
     pub(super) ends: Vec<End>,
+    /// If the program has a data race: what its writes put in each file.
+    pub(super) rivals: BTreeMap<Name, Vec<Extent>>,
     /// The files that only HDF5 can read.
     pub(super) hdf5_files: BTreeSet<Name>,
     /// The files that the program opens with MPI-IO.
@@ -60,7 +62,8 @@ pub struct Prediction {
     pub(super) appends: bool,
     /// Whether the program also writes at places of its own choice with MPI-IO.
     pub(super) overwrites: bool,
-    /// Whether some run can leave a message or a collective call behind for the next program of its launch.
+    /// Whether it needs a launch of its own: it can leave a message, a collective call or a damaged
+    /// heap behind, or it can tell what the programs before it have left.
     pub untidy: bool,
     /// Whether the model finds a fault.
     pub faulty: bool,
@@ -198,11 +201,15 @@ impl Prediction {
             Call::MPI_File_open(a) => Some(a.path.clone()),
             _ => None,
         });
+        // Open MPI hands ROMIO's attribute of the world on to a group's communicator.
+        let inherits = search.profile.fork == Fork::OpenMpi
+            && steps.clone().any(|step| matches!(*step.call, Call::MPI_Comm_create_group(_)));
         let hdf5_files = steps.filter_map(|step| match &*step.call {
             Call::H5Fcreate(a) | Call::H5Fopen(a) => Some(a.path.clone()),
             _ => None,
         });
         let shared = Arc::new(Mutex::new(Self {
+            untidy: inherits,
             hdf5_files: hdf5_files.collect(),
             mpi_files: mpi_files.collect(),
             overwrites,
@@ -215,11 +222,23 @@ impl Prediction {
             let symptom = findings.first().and_then(|finding| finding.symptom.as_ref());
             let prediction = &mut prediction.lock().expect("a judge panicked");
             prediction.faulty |= !findings.is_empty();
+            if findings.iter().any(|finding| finding.kind == Kind::DataRace) {
+                prediction.add_rivals(run);
+            }
             prediction.add(run, symptom.map_or(Outcome::Pass, |symptom| symptom.outcome));
             Vec::new()
         });
         let gaps = Search { trace: true, every_content: true, ..search }.run(&collect).gaps;
         Self { gaps, ..std::mem::take(&mut shared.lock().expect("a judge panicked")) }
+    }
+
+    /// A race inside one collective write is decided by the order in which messages arrive, which the search does not vary.
+    fn add_rivals(&mut self, run: &Run) {
+        for write in run.history.accesses.iter().filter(|access| access.writes()) {
+            let rivals = self.rivals.entry(run.path(write.file()).clone()).or_default();
+            let new = write.extents.iter().filter(|extent| !rivals.contains(extent));
+            rivals.extend(new.cloned().collect_vec());
+        }
     }
 
     fn add(&mut self, run: &Run, outcome: Outcome) {
@@ -233,7 +252,9 @@ impl Prediction {
             .trace
             .iter()
             .any(|it| within(it, "H5AC__run_sync_point") && within(it, "H5FD__mpio_write"));
-        self.untidy |= !run.divergences.is_empty()
+        self.undefined |= run.failures.iter().any(|failure| failure.error.is_undefined);
+        self.untidy |= self.undefined
+            || !run.divergences.is_empty()
             || !matches!(outcome, Outcome::Pass | Outcome::Corrupt | Outcome::Crash);
         let mut events = run.trace.iter().into_group_map_by(|event| event.place);
         for end in run.last_ends() {

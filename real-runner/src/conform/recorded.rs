@@ -202,11 +202,15 @@ impl Recorded {
             if let Some((program, step)) = mark(call) {
                 self.warm.extend((opened && step == 0).then_some(program));
                 reader.owed.extend(present.iter().flat_map(|steps| unreleased(steps)));
+                if step == 0 {
+                    reader.owed.clear();
+                }
                 present = Some(self.steps.entry((program, rank, step)).or_default());
                 reader.unread = None;
             } else if let (Some(operation), Some(present)) = (reader.operation(call), &mut present)
             {
-                match reader.owed.iter().position(|owed| *owed == operation) {
+                let own = unreleased(present).any(|release| release == operation);
+                match reader.owed.iter().position(|owed| *owed == operation).filter(|_| !own) {
                     Some(at) => _ = reader.owed.swap_remove(at),
                     None => present.push(operation),
                 }

@@ -174,10 +174,16 @@ impl Cursor {
     pub(super) fn prelude(&mut self) -> Vec<Block> {
         let shared = self.shared.clone();
         let text = shared.program.text(self.rank);
-        let survives =
-            |step: &Step| step.on_error != OnError::Abort && step.call.spec().layer == Layer::Mpi;
+        // An invalid info object is an error of no file and no communicator.
+        let survives = |step: &Step| {
+            let invalid_info = matches!(&*step.call, Call::MPI_File_open(a) if a.invalid_info);
+            step.on_error != OnError::Abort
+                && (step.call.spec().layer == Layer::Mpi || invalid_info)
+        };
         if text.steps.iter().any(survives) {
-            self.op("MPI_Comm_set_errhandler", args!["MPI_COMM_WORLD", "MPI_ERRORS_RETURN"]);
+            for comm in ["MPI_COMM_WORLD", "MPI_COMM_SELF"] {
+                self.op("MPI_Comm_set_errhandler", args![comm, "MPI_ERRORS_RETURN"]);
+            }
         }
         let unforeseen = if matches!(text.end, End::Branch(_)) { 1 << 20 } else { 0 };
         if self.steer.buffered + unforeseen > 0 {

@@ -109,9 +109,10 @@ type Posts<'a> = BTreeMap<RankId, Vec<(u32, &'a Meeting)>>;
 fn divergence(ranks: &[RankTrace]) -> Option<Divergence> {
     let mut by_members: BTreeMap<u64, Posts> = BTreeMap::new();
     for (rank, trace) in (0..).map(RankId).zip(ranks) {
-        for (step, meeting) in
-            trace.calls.iter().flat_map(|call| call.met.iter().map(|met| (call.step, met)))
-        {
+        // A program may try arguments that it knows the library to refuse.
+        let made =
+            trace.calls.iter().filter(|call| call.error.is_none() || call.failure().is_some());
+        for (step, meeting) in made.flat_map(|call| call.met.iter().map(|met| (call.step, met))) {
             by_members
                 .entry(meeting.members)
                 .or_default()

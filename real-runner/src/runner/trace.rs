@@ -97,6 +97,11 @@ impl RankTrace {
         self.given.extend(steps.iter().cloned().zip(own.map(bytes)));
     }
 
+    /// The steps that it has been handed, whether or not it got to them.
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.given.iter().map(|(step, _)| step)
+    }
+
     /// What a rank of its own host does if all of `steps` succeed.
     pub(crate) fn foreseen(rank: RankId, steps: &[Step], blocks: &[Block]) -> Self {
         let mut trace = Self { host: rank.to_string(), ..Self::default() };

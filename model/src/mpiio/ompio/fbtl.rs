@@ -151,7 +151,10 @@ pub(super) async fn transfer(
     let each_call = async |file: &mut File| {
         let mut found = Vec::new();
         for call in calls(entries, sieving) {
-            let window = call[0].start..call[call.len() - 1].end;
+            let furthest = call.iter().map(|entry| entry.end).max().unwrap_or(0);
+            // Before 5.0 the buffer ends with the last entry, though an earlier one can reach further.
+            let whole = !writes && rank.profile().ompio >= Version(5, 0, 0);
+            let window = call[0].start..if whole { furthest } else { call[call.len() - 1].end };
             let guarded = if sieving || entries.len() == 1 {
                 window.clone()
             } else {
@@ -167,8 +170,6 @@ pub(super) async fn transfer(
                     buffer.extend(clip(data, window.clone()));
                     return descriptor.write(rank, &overlay(&buffer), Purpose::Plain).await;
                 }
-                // The buffer ends with the last entry, though an earlier one can reach further.
-                let furthest = call.iter().map(|entry| entry.end).fold(window.end, u64::max);
                 buffer.push(Extent::new(window.end..furthest, Label::Garbage));
                 found.extend(call.iter().flat_map(|entry| clip(&buffer, entry.clone())));
                 Ok(())

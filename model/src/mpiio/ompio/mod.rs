@@ -19,6 +19,7 @@ use crate::engine::{IoResult, Rank, Tier, Value};
 use crate::fs::{Label, Purpose};
 use crate::mpi::{Comm, Gathered};
 use crate::profile::{Defect, Driver};
+use crate::report::Owner;
 
 /// `mca_common_ompio_file_open`. It does not strip a prefix from the path.
 pub async fn open(rank: &Rank, user_comm: &Comm, opening: Opening<'_>) -> IoResult<File> {
@@ -148,6 +149,13 @@ async fn rewrite_and_extend(
         (Direction::Write, present, Label::Digest(0)),
         (Direction::Write, size - present, Label::HOLE),
     ] {
+        if bytes > 0 {
+            file.check_direction(rank, direction).map_err(|error| {
+                error.owner(Owner::MpiLibrary).help(
+                    "OMPIO reads the old data to preallocate: open the file with MPI_MODE_RDWR",
+                )
+            })?;
+        }
         let Some(mut extents) = view.place(at, bytes) else { return too_many_pieces(rank).await };
         extents.iter_mut().for_each(|extent| extent.label = label.clone());
         independent(rank, file, direction, &extents).await?;

@@ -8,7 +8,7 @@ use crate::call::{Amode, Name};
 use crate::engine::{Rank, Value};
 use crate::fs::OpenFlags;
 use crate::mpi::Comm;
-use crate::mpiio::{Hints, Mode, group_leaders};
+use crate::mpiio::{File, Hints, Mode, group_leaders};
 use crate::profile::{Driver, Fork, MpiIo, Version};
 use crate::report::Owner;
 
@@ -62,5 +62,25 @@ pub async fn start_nonblocking_collective(rank: &Rank) {
             .error("segmentation fault: this ROMIO has no nonblocking collective access")
             .owner(Owner::MpiLibrary);
         rank.crash::<()>(error.help("use a blocking or split collective, or OMPIO")).await;
+    }
+}
+
+/// Rank 0 has inherited another rank's empty list of host names, and so finds no aggregator.
+pub(super) async fn open_without_host_names<T>(rank: &Rank) -> T {
+    let error = rank
+        .error("attempt to free null pointer: no aggregator is found among the host names that the communicator has inherited")
+        .owner(Owner::MpiLibrary);
+    rank.abort(error.help("make the communicator with MPI_Comm_split, or use OMPIO")).await
+}
+
+/// An aggregator's test for the end of a round, in a nonblocking write. In atomic mode the receives
+/// are kept apart, and Intel's still counts them among the sends.
+pub(super) async fn test_requests(rank: &Rank, file: &File) {
+    if rank.profile().fork == Fork::Intel && file.atomic && file.comm.context > 0 {
+        let error = rank
+            .error("MPI_Testall is given a request that was never posted")
+            .owner(Owner::MpiLibrary)
+            .undefined();
+        rank.abort::<()>(error.help("in atomic mode, use a blocking or split collective")).await;
     }
 }

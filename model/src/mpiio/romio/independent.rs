@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use crate::call::{Direction, LockKind};
-use crate::engine::{IoResult, Rank};
+use crate::engine::{Error, IoResult, Rank};
 use crate::fs::{Descriptor, Errno, Extent, Purpose, clip, overlay, span};
 use crate::mpiio::{File, FileType, Switch};
 use crate::profile::{Defect, Driver};
+use crate::report::Owner;
 
 /// `ADIOI_GEN_SetLock`: `F_SETLKW`. It ignores `EBADF`, and any other error ends the job.
 pub async fn set_lock(rank: &Rank, descriptor: &mut Descriptor, kind: LockKind, range: Range<u64>) {
@@ -129,6 +130,8 @@ pub(super) async fn access(
 async fn read_strided(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoResult<Vec<Extent>> {
     let nfs = file.driver == Driver::Nfs;
     let _frame = rank.enter(if nfs { "ADIOI_NFS_ReadStrided" } else { "ADIOI_GEN_ReadStrided" });
+    let naive = file.take_naive_route(file.hints.ds_read);
+    let extents = naive.as_deref().unwrap_or(extents);
     let ranges = match (file.hints.ds_read, extents) {
         (Switch::Disable, _) => extents.iter().map(Extent::range).collect(),
         (_, [only]) => return read_contig(rank, file, only.range()).await,
@@ -146,6 +149,16 @@ async fn read_strided(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoRes
     locked(rank, file, atomic, span(extents), each_range).await
 }
 
+/// The program has asked only to write.
+fn unreadable(error: Error) -> Error {
+    match error.errno {
+        Some(Errno::BadDescriptor) => error.owner(Owner::MpiLibrary).help(
+            "sieving reads: open the file with MPI_MODE_RDWR, or do not set romio_no_indep_rw",
+        ),
+        _ => error,
+    }
+}
+
 /// `ADIOI_GEN_WriteStrided`: data sieving. It reads a window, patches it, and writes all of it back.
 async fn write_strided(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoResult<()> {
     let nfs = file.driver == Driver::Nfs;
@@ -153,6 +166,8 @@ async fn write_strided(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoRe
     file.written = true;
     let write_lock = |wanted: bool| wanted.then_some(LockKind::Write);
     if file.hints.ds_write == Switch::Disable {
+        let naive = file.take_naive_route(Switch::Disable);
+        let extents = naive.as_deref().unwrap_or(extents);
         let each_piece = async |file: &mut File| {
             for piece in extents.chunks(1) {
                 write_contig(rank, file, piece).await?;
@@ -161,28 +176,29 @@ async fn write_strided(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoRe
         };
         return locked(rank, file, write_lock(file.atomic), span(extents), each_piece).await;
     }
-    if let [_] = extents {
-        // One block needs no sieving, but the lock keeps a neighbour's sieving off it.
-        let lock = write_lock(!nfs && (file.atomic || !rank.has(Defect::RomioMissingLock)));
-        return locked(rank, file, lock, span(extents), async |file| {
-            write_contig(rank, file, extents).await
-        })
-        .await;
+    let (buffer, stripe) = (file.hints.ind_wr_buffer_size, file.lustre_stripe());
+    let to_stripe_end = |start| stripe.map(|stripe| stripe - start % stripe);
+    let locks = !nfs && !rank.has(Defect::RomioMissingLock);
+    if let [block] = extents {
+        // One block needs no sieving, but the lock keeps a neighbour's sieving off it. The Lustre
+        // driver writes a stripe at a time, and locks only the last.
+        for part in windows(extents, |start| to_stripe_end(start).unwrap_or(block.length)) {
+            let (lock, data) =
+                (write_lock(locks && part.end == block.end()), [block.clipped(&part)]);
+            locked(rank, file, lock, part, async |file| write_contig(rank, file, &data).await)
+                .await?;
+        }
+        return Ok(());
     }
-    let whole_span =
-        file.atomic || (file.driver == Driver::Ufs && !rank.has(Defect::RomioMissingLock));
-    let (buffer, stripe) = (
-        file.hints.ind_wr_buffer_size,
-        file.striping.filter(|_| file.driver == Driver::Lustre).map(|striping| striping.0),
-    );
+    let whole_span = file.atomic || locks;
     let each_window = async |file: &mut File| {
-        for window in
-            windows(extents, |start| stripe.map_or(buffer, |stripe| stripe - start % stripe))
-        {
+        for window in windows(extents, |start| to_stripe_end(start).unwrap_or(buffer)) {
             let sieve = async |file: &mut File| {
                 let descriptor = file.descriptor(rank).await?;
-                let mut layers =
-                    descriptor.read(rank, window.clone(), Purpose::Sieve(extents)).await?;
+                let mut layers = descriptor
+                    .read(rank, window.clone(), Purpose::Sieve(extents))
+                    .await
+                    .map_err(unreadable)?;
                 layers.extend(clip(extents, window.clone()));
                 descriptor.write(rank, &overlay(&layers), Purpose::Sieve(extents)).await
             };

@@ -9,7 +9,7 @@ use crate::engine::{IoResult, Rank, Tier, Value};
 use crate::fs::{Descriptor, FileId, OpenFlags};
 use crate::mpi::{Comm, Gathered};
 use crate::mpiio::file::Aggregators;
-use crate::mpiio::{File, Hints, Mode, Opening};
+use crate::mpiio::{File, Hints, Opening};
 use crate::profile::{Defect, Driver};
 
 /// The path without its prefix, and the driver that the prefix names.
@@ -66,6 +66,9 @@ pub async fn open(rank: &Rank, user_comm: &mut Comm, opening: Opening<'_>) -> Io
         compare_hints(rank, &comm, compared + usize::from(driver == Driver::Lustre)).await;
         gather_host_names(rank, user_comm, &comm).await;
         let aggregators = choose_aggregators(rank, &comm, &hints, count).await;
+        if user_comm.host_names != Some(comm.members()[0]) {
+            return Box::pin(forks::open_without_host_names(rank)).await;
+        }
 
         let mut file = File::new(
             comm.clone(),
@@ -106,7 +109,8 @@ async fn read_system_hints(rank: &Rank, comm: &Comm) {
 
 /// Rank 0 gathers them on `comm`, unless an earlier open has left them on the user's communicator.
 async fn gather_host_names(rank: &Rank, user_comm: &mut Comm, comm: &Comm) {
-    if !std::mem::replace(&mut user_comm.has_host_names, true) {
+    if user_comm.host_names.is_none() {
+        user_comm.host_names = Some(comm.members()[0]);
         let _frame = rank.enter("ADIOI_cb_gather_name_array");
         rank.gather(comm, "Gather", 0, Value::None).await;
         rank.gather(comm, "Gatherv", 0, Value::None).await;
@@ -207,12 +211,18 @@ async fn failsafe_open_collectively(rank: &Rank, file: &mut File) -> IoResult<()
 }
 
 /// `ADIO_ImmediateOpen`: a rank that deferred its open needs the file after all.
-pub async fn immediate_open(rank: &Rank, file: &File) -> IoResult<Descriptor> {
+pub async fn immediate_open(rank: &Rank, file: &mut File) -> IoResult<Descriptor> {
     let _frame = rank.enter("ADIO_ImmediateOpen");
-    if rank.has(Defect::RomioDeferredExcl) {
-        return old::immediate_open(rank, file).await;
+    let mut descriptor = if rank.has(Defect::RomioDeferredExcl) {
+        old::immediate_open(rank, file).await?
+    } else {
+        let write_only = file.mode.has(Amode::Wronly) && rank.has(Defect::RomioDeferredWriteOnly);
+        rank.open(&file.path, OpenFlags { write_only, ..file.mode.opening() }).await?
+    };
+    if file.mode.has(Amode::Append) && rank.has(Defect::RomioDeferredAppend) {
+        file.stray = Some(descriptor.size(rank).await?);
     }
-    rank.open(&file.path, Mode::opening(file.mode)).await
+    Ok(descriptor)
 }
 
 /// `MPI_File_close` and `ADIO_Close`. It does not sync.

@@ -8,13 +8,14 @@ use itertools::Itertools;
 use super::control::result_of;
 use super::domains::{FileDomains, Plan, Schedule, schedule};
 use super::independent::{access, read_contig, write_contig};
-use super::{lustre, old};
+use super::{forks, lustre, old};
 use crate::call::{Direction, Operator, SendMode};
 use crate::engine::{IoResult, Rank, Value};
 use crate::fs::{Extent, Label, clip, overlay, size_of, span};
 use crate::mpi::{Comm, Gathered, Message};
 use crate::mpiio::{File, FileType, Switch};
 use crate::profile::{Defect, Driver, Fork};
+use crate::report::Owner;
 
 /// What every rank learns from everyone's first and last offset.
 pub(super) struct Survey {
@@ -60,10 +61,8 @@ async fn plan(rank: &Rank, file: &File, hint: Switch, extents: &[Extent]) -> Opt
     if !survey.interleaved && hint == Switch::Automatic {
         return None;
     }
-    let stripe = file
-        .hints
-        .striping_unit
-        .or(file.striping.filter(|_| file.driver == Driver::Lustre).map(|striping| striping.0));
+    // The Lustre driver's open replaces the hint by the file's own stripe size.
+    let stripe = file.lustre_stripe().or(file.hints.striping_unit);
     let domains = FileDomains::new(rank, file, survey.span.clone(), stripe);
     Some(
         Plan::new(rank, &file.comm, file.aggregators(), extents, |offset| domains.locate(offset))
@@ -172,6 +171,21 @@ impl Rounds {
     }
 }
 
+/// An aggregator puts `window` in its buffer.
+async fn use_buffer(rank: &Rank, file: &File, window: &Range<u64>) {
+    let (bytes, room) = (window.end - window.start, file.io_buf_size);
+    if bytes > room && rank.has(Defect::RomioBufferNotRegrown) {
+        let error = rank
+            .error(format!("heap overflow: {bytes} bytes go into the collective buffer, which has had {room} since the open"))
+            .owner(Owner::MpiLibrary)
+            .undefined();
+        rank.crash::<()>(
+            error.help("give cb_buffer_size to MPI_File_open, and do not raise it later"),
+        )
+        .await;
+    }
+}
+
 /// The tag of a round's data. Messages keep their order, so one tag does for all.
 fn data_tag(rank: &Rank, comm: &Comm, peer: u32, round: u64) -> i32 {
     let growing = old::data_tag(comm.rank(), peer, round);
@@ -262,6 +276,10 @@ pub async fn exchange_and_write(rank: &Rank, file: &mut File, plan: &Plan) -> Io
         let (window, incoming) = (rounds.window(round), rounds.pieces(round));
         let exchange = rank.enter("ADIOI_W_Exchange_data");
         let wanted = rounds.announce(rank, &comm, round).await;
+        if !incoming.is_empty() {
+            Box::pin(use_buffer(rank, file, &window)).await;
+            Box::pin(forks::test_requests(rank, file)).await;
+        }
         let read = if !incoming.is_empty() && has_hole(&window, incoming) {
             Some(Box::pin(read_contig(rank, file, window.clone())).await?)
         } else {
@@ -297,6 +315,7 @@ pub async fn read_all(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoRes
         let buffer = if outgoing.is_empty() {
             Vec::new()
         } else {
+            Box::pin(use_buffer(rank, file, &rounds.window(round))).await;
             Box::pin(read_contig(rank, file, rounds.window(round))).await?
         };
         let _frame = rank.enter("ADIOI_R_Exchange_data");
