@@ -7,12 +7,10 @@ macro_rules! on_file {
 }
 
 cases! {
-    ompio_leaves_a_broadcast_of_preallocate_behind: "library-error MPI_File_set_size mpi-library error" =>
-        r#"profile("openmpi"); let f = MPI_File_open("f"); MPI_File_preallocate(f, 64); MPI_File_set_size(f, 128); MPI_File_close(f);"#,
     the_nfs_driver_sieves_whatever_the_hint: "wrong-data MPI_File_write file-system corrupt" =>
         r#"profile("nfs-nolock"); let f = MPI_File_open("f", #{ hints: #{ romio_ds_write: "disable" } });
            MPI_File_set_view(f, #{ disp: 8 * rank, blocks: [[0, 8]], extent: 16 }); MPI_File_write(f, #{ bytes: 16 }); MPI_File_close(f);"#,
-    open_mpi_ends_the_job_at_an_invalid_info: "library-error MPI_File_open application error" =>
+    open_mpi_refuses_an_invalid_info_alone: "collective-mismatch MPI_File_open mpi-library hang" =>
         r#"profile("openmpi-romio321"); on_error("expected"); MPI_File_open("f", #{ invalid_info: rank == 1 });"#,
     barrier_alone_is_not_enough: "data-race MPI_File_read_at application pass" =>
         on_file!("", "MPI_File_write_at(f, #{ offset: 4 * rank }); MPI_Barrier(); MPI_File_read_at(f, #{ offset: 4 - 4 * rank });"),

@@ -104,6 +104,13 @@ impl Machine {
         let size = self.world().size();
         let mut ends: Vec<_> =
             (0..size).map(|rank| self.end(TaskId(rank), &mut blockers)).collect();
+        // A background task that dies takes its process with it.
+        for task in self.world().tasks.iter().skip(size as usize) {
+            if let Some(state @ (RankState::Aborted | RankState::Crashed)) = task.ended {
+                let end = &mut ends[task.rank.index()];
+                (end.state, end.blocker) = (state, None);
+            }
+        }
         for post in self.world().comms.values().flat_map(|comm| comm.open_calls()) {
             let end = &mut ends[post.place.rank.index()];
             if end.place == post.place {

@@ -120,11 +120,10 @@ impl View {
         Some(self.place(position, 0)?[0].offset)
     }
 
-    /// Whether a block ends at `offset`, and another follows in the same copy of the file type.
+    /// Whether a block ends at `offset`, short of the end of its copy of the file type.
     pub fn ends_block(&self, offset: u64) -> bool {
         let within = offset.checked_sub(self.disp).map(|offset| offset % self.extent);
-        let mut inner = self.blocks.iter().rev().skip(1);
-        inner.any(|&(_, start, length)| Some(start + length) == within)
+        self.blocks.iter().any(|&(_, start, length)| Some(start + length) == within)
     }
 
     /// The origin of the copy of the file type that starts at `position`, if a marker puts its lower

@@ -58,6 +58,9 @@ pub(super) fn explain(run: &Run, failures: &[&Failure]) -> Vec<Finding> {
             failures.iter().min_by_key(|failure| failure.place).expect("a group is not empty");
         let (title, label) = match error.kind {
             Kind::UnflushedFile => (error.message.clone(), "the file is not closed here"),
+            Kind::WrongData => {
+                (format!("{} moves the wrong bytes: {}", name(run, *place), error.message), "here")
+            }
             _ => (format!("{} fails: {}", name(run, *place), error.message), "it fails here"),
         };
         let causes = failures.iter().filter_map(|failure| failure.error.cause);

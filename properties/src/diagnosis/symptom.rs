@@ -5,6 +5,8 @@ use rankcheck_model::engine::{Failure, Run};
 use rankcheck_model::program::OnError;
 use rankcheck_model::report::{Finding, Kind, Outcome, RankGroup, RankState, Symptom};
 
+use rustc_hash::FxHashMap;
+
 use super::is_aborted;
 use super::sites::{group, phrase, site, source};
 use super::waits::{Waits, doomed};
@@ -12,9 +14,14 @@ use super::waits::{Waits, doomed};
 /// The errors that ranks get, or die of: each rank's first.
 fn errors(run: &Run) -> Vec<RankGroup> {
     let ends = run.last_ends();
+    // A nonblocking access can kill a rank that has gone on to a later call.
+    let last: FxHashMap<_, _> =
+        run.failures.iter().map(|failure| (failure.place.rank, failure)).collect();
     let died = |failure: &Failure| {
-        is_aborted(std::slice::from_ref(&ends[failure.place.rank.index()]))
-            && ends[failure.place.rank.index()].place == failure.place
+        let end = &ends[failure.place.rank.index()];
+        is_aborted(std::slice::from_ref(end))
+            && (end.place == failure.place
+                || (failure.fatal && std::ptr::eq(last[&failure.place.rank], failure)))
     };
     let returned = |failure: &Failure| {
         !failure.fatal

@@ -51,6 +51,21 @@ twins! {
         on_file!(r#"mode: ["wronly", "create", "append"]"#, "if fixed { MPI_File_write_ordered(f); } else { MPI_File_write(f); }"),
     exclusive_creation_twice on "mpich nfs openmpi": "library-error MPI_File_open application error" =>
         r#"for i in 0..2 { MPI_File_close(MPI_File_open("f", #{ mode: ["rdwr", "create", "excl", if fixed { "delete_on_close" } else { "unique_open" }] })); }"#,
+    ompio_reads_to_preallocate on "openmpi openmpi-5": "library-error MPI_File_preallocate mpi-library error" =>
+        concat!("ranks(1);", on_file!(r#"mode: [if fixed { "rdwr" } else { "wronly" }, "create"]"#, "MPI_File_write_at(f); MPI_File_preallocate(f, 64);")),
+    ompio_ranks_race_to_preallocate on "openmpi": "library-error MPI_File_set_size mpi-library error" =>
+        on_file!("if !fixed { MPI_File_preallocate(f, 64); } MPI_File_set_size(f, 128);"),
+    a_group_inherits_the_host_names on "openmpi-romio321": "library-error MPI_File_open mpi-library error" =>
+        r#"MPI_File_close(MPI_File_open("f")); let comm = MPI_Comm_create_group(MPI_COMM_WORLD, if fixed { [0, 1] } else { [1, 0] });
+           MPI_File_close(MPI_File_open("g", #{ comm: comm }));"#,
+    intel_tests_a_request_too_many on "intel-2021.17": "library-error MPI_File_iwrite_at_all mpi-library error" =>
+        on_file!(r#"hints: #{ romio_cb_write: "enable" }"#, "MPI_File_set_atomicity(f, !fixed); MPI_Wait(MPI_File_iwrite_at_all(f, #{ offset: 4 * rank }));"),
+    lustre_locks_only_a_blocks_last_stripe on "lustre+stripe_size=8+stripe_count=2": "wrong-data MPI_File_write mpi-library corrupt" =>
+        on_file!("MPI_File_set_atomicity(f, true); MPI_File_set_view(f, #{ blocks: [[0, 16]], extent: 32 });
+                  MPI_File_write(f, #{ bytes: if fixed { 32 } else { 16 } });"),
+    a_deferred_open_moves_the_pointer_to_the_end on "mpich lustre": "wrong-data MPI_File_read mpi-library corrupt" =>
+        r#"existing_file("f", #{ size: 64 }); let f = MPI_File_open("f", #{ mode: ["rdwr", "append"], hints: #{ romio_no_indep_rw: true, cb_nodes: 1 } });
+           if fixed { MPI_File_get_size(f); } MPI_File_seek(f, 8); MPI_File_read(f); MPI_File_close(f);"#,
     failed_pointer_update_keeps_the_token on "mpich": "deadlock MPI_File_write_ordered mpi-library hang" =>
         concat!("faults(1);", on_file!(r#"if !fixed { on_error("continue"); } MPI_File_write_ordered(f);"#)),
 }

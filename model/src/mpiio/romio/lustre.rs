@@ -12,8 +12,7 @@ use super::two_phase::{Survey, exchange_data, fill_buffer};
 use crate::call::{Operator, SendMode};
 use crate::engine::{IoResult, Rank, Value};
 use crate::fs::{Extent, Label, size_of};
-
-use crate::mpiio::{File, Switch};
+use crate::mpiio::{File, FileType, Switch};
 use crate::profile::Defect;
 use crate::report::Owner;
 
@@ -53,13 +52,10 @@ pub(super) async fn plan(rank: &Rank, file: &File, extents: &[Extent]) -> Option
     if !survey.interleaved {
         // `ADIOI_LUSTRE_Docollect`: only large pieces, and only on request, go their own way.
         let bytes = rank.allreduce(&file.comm, Operator::Sum, size_of(extents) as i64).await as u64;
-        let pieces = rank
-            .allreduce(
-                &file.comm,
-                Operator::Sum,
-                extents.iter().filter(|piece| piece.length > 0).count() as i64,
-            )
-            .await as u64;
+        // An empty access counts as a piece, if its view is contiguous.
+        let counts = |piece: &&Extent| piece.length > 0 || file.file_type == FileType::Contiguous;
+        let pieces = extents.iter().filter(counts).count() as i64;
+        let pieces = rank.allreduce(&file.comm, Operator::Sum, pieces).await as u64;
         let threshold = file.hints.lustre_coll_threshold;
         if file.hints.cb_write == Switch::Automatic
             && threshold > 0
