@@ -20,7 +20,7 @@ pub(crate) struct Stamp {
 /// What a task knew at some moment.
 #[derive(Clone, Debug, Hash)]
 pub(crate) struct View {
-    epoch: u32,
+    pub epoch: u32,
     task: TaskId,
     known: Known,
 }

@@ -261,10 +261,26 @@ impl Access {
         if !self.writes() || self.place().rank == later.place().rank || self.may_race(later) {
             return self.happens_before(later);
         }
-        let released = if self.is_mpiio() { self.released } else { Some(self.stamp) };
-        let acquired =
-            if later.is_mpiio() { later.acquired.as_ref() } else { Some(&later.started.view) };
-        released.zip(acquired).is_some_and(|(released, acquired)| acquired.follows(released))
+        self.release()
+            .zip(later.acquire())
+            .is_some_and(|(released, acquired)| acquired.follows(released))
+    }
+
+    fn release(&self) -> Option<Stamp> {
+        if self.is_mpiio() { self.released } else { Some(self.stamp) }
+    }
+
+    fn acquire(&self) -> Option<&View> {
+        if self.is_mpiio() { self.acquired.as_ref() } else { Some(&self.started.view) }
+    }
+
+    /// The epoch in which it is released, and the one in which it acquires. It is visible to every
+    /// access that acquires in a later epoch.
+    pub fn epochs(&self) -> (u32, u32) {
+        (
+            self.release().map_or(u32::MAX, |stamp| stamp.epoch),
+            self.acquire().map_or(0, |view| view.epoch),
+        )
     }
 
     /// Whether the program has it start after `truncation`, which completed earlier.

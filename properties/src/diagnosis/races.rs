@@ -35,6 +35,8 @@ struct Frontier<'a> {
     /// The writes of other bytes that the last of those overtook. One more write of equal bytes
     /// leaves no trace of whether it came before them or after, and races with them either way.
     overtaken: Writers,
+    /// The last epoch in which one of those is released. It spares a crowd a look at each.
+    overtaken_until: u32,
     /// Accesses that were cut off, or overtaken under a lock that they did not hold, with their
     /// bytes. They can still race with what does not race with the one that replaced them.
     unguarded: Vec<(AccessId, &'a Label)>,
@@ -158,9 +160,10 @@ impl<'a> Sweep<'a> {
     fn write(&mut self, id: AccessId, label: &'a Label, cell: usize, frontier: &mut Frontier<'a>) {
         let write = self.get(id);
         if !frontier.writes.iter().any(|(written, _)| *written == label) {
-            frontier.overtaken.clear();
+            (frontier.overtaken, frontier.overtaken_until) = Default::default();
         }
-        for &earlier in frontier.overtaken.iter().take(Self::CROWD) {
+        let settled = frontier.overtaken_until < write.epochs().1;
+        for &earlier in frontier.overtaken.iter().take_while(|_| !settled) {
             if !self.get(earlier).is_visible_to(write) && !self.get(earlier).may_race(write) {
                 self.race(earlier, id, cell);
             }
@@ -175,7 +178,11 @@ impl<'a> Sweep<'a> {
                     if !ordered && ((!harmless && !self.get(earlier).may_race(write)) || appends) {
                         self.race(earlier, id, cell);
                     }
-                    frontier.overtaken.extend((ordered && !harmless).then_some(earlier));
+                    if ordered && !harmless {
+                        frontier.overtaken.push(earlier);
+                        frontier.overtaken_until =
+                            frontier.overtaken_until.max(self.get(earlier).epochs().0);
+                    }
                     if ordered && write.is_freer_than(self.get(earlier)) {
                         frontier.unguarded.push((earlier, written));
                     }

@@ -6,6 +6,10 @@ twins! {
     appends_in_turns_stay_in_the_nfs_cache on "nfs": "wrong-data write file-system corrupt" =>
         r#"let f = open("f", #{ create: true, append: true });
            for turn in 0..size { if turn == rank { write(f); if fixed { fsync(f); } } MPI_Barrier(); } close(f);"#,
+    a_race_with_one_of_a_crowd_that_is_overwritten on "local": "data-race pwrite application pass" =>
+        r#"ranks(102); let f = open("f", #{ create: true });
+           if rank < 100 { pwrite(f, #{ value: 1 }); MPI_Send(100); if rank != 90 || fixed { MPI_Send(101); } }
+           else { for from in 0..100 { if from != 90 || rank == 100 || fixed { MPI_Recv(from); } } pwrite(f, #{ value: 2 }); } close(f);"#,
     group_lock_on_one_rank on "lustre": "deadlock llapi_group_lock application hang" =>
         r#"let f = open("f", #{ create: true }); if rank == 0 || fixed { llapi_group_lock(f, 7); } pwrite(f, #{ offset: 4 * rank }); MPI_Barrier(); close(f);"#,
     closing_a_second_descriptor_drops_the_lock on "local lustre": "data-race pread application pass" =>
