@@ -13,6 +13,7 @@ use serde::Deserialize;
 
 use crate::options::ScenarioOptions;
 use crate::output::Stored;
+use crate::render::source;
 use crate::scenario::{Instance, Scenario, Settings};
 
 /// The size of the largest file that is read.
@@ -49,8 +50,7 @@ impl From<Recording> for Input {
 
 /// Loads a scenario, a stored program or counterexample, or the folder of an earlier `--out`.
 pub fn load(path: &Path, options: &ScenarioOptions) -> Result<Input> {
-    let single = options.ranks.is_none_or(|range| range.first == range.last);
-    ensure!(single, "this command takes one rank count, not a range");
+    ensure!(options.ranks.counts().len() <= 1, "this command takes one rank count");
     Source::open(path)?.input(&options.settings(Budget::default()))
 }
 
@@ -69,6 +69,13 @@ impl Source {
         if path.is_dir() {
             return Ok(Self::Stored(folder(path).with_context(cannot_load)?.into()));
         }
+        ensure!(
+            path.extension().is_some_and(|extension| extension == "rhai")
+                || !(source::is_code(path) || is_binary(path)),
+            "{} is a program, not a scenario; build it, and check a run of it with \
+             `rankcheck run -- mpiexec -n 4 ./app`",
+            path.display()
+        );
         let text = read_text(path)?;
         let is_json = match path.extension().and_then(|extension| extension.to_str()) {
             Some("rhai") => false,
@@ -96,6 +103,13 @@ impl Source {
             }
         }
     }
+}
+
+/// Whether `path` is an executable of Linux. A pipe is not looked into, as that would empty it.
+fn is_binary(path: &Path) -> bool {
+    let mut start = [0; 4];
+    let mut read = || File::open(path)?.read_exact(&mut start);
+    path.is_file() && read().is_ok() && start == *b"\x7fELF"
 }
 
 /// Reads and parses a scenario.
@@ -157,8 +171,10 @@ fn folder(path: &Path) -> Result<Input> {
         return Ok(input);
     }
     let file = files.iter().find(|file| file.exists());
-    let file =
-        file.context("the folder holds no recording, counterexample.json or program.json")?;
+    let file = file.context(
+        "the folder holds no recording, counterexample.json or program.json; for a folder of \
+         scenarios, use `rankcheck test`",
+    )?;
     let input = stored(&read_text(file)?)?;
     let report = Stored::Report.path_in(path);
     if input.counterexample.is_some() || !report.exists() {

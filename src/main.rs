@@ -1,49 +1,21 @@
 //! The `rankcheck` command.
 
-use std::alloc::{GlobalAlloc, Layout};
-use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use mimalloc::MiMalloc;
 use rankcheck::Status;
-
-/// mimalloc, but memory that is refused ends the command as inconclusive, where Rust would abort.
-struct Allocator;
+use signal_hook::consts::SIGABRT;
+use signal_hook::flag::register_conditional_shutdown;
 
 #[global_allocator]
-static ALLOCATOR: Allocator = Allocator;
+static ALLOCATOR: MiMalloc = MiMalloc;
 
-#[inline]
-fn granted(memory: *mut u8) -> *mut u8 {
-    if memory.is_null() {
-        _ = std::io::stderr().write_all(b"inconclusive: the system refuses more memory\n");
-        std::process::exit(Status::Inconclusive as i32);
-    }
-    memory
-}
-
-// SAFETY: each method hands its arguments to mimalloc's, whose contract is the same, and never unwinds.
-unsafe impl GlobalAlloc for Allocator {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: as above.
-        granted(unsafe { MiMalloc.alloc(layout) })
-    }
-
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: as above.
-        granted(unsafe { MiMalloc.alloc_zeroed(layout) })
-    }
-
-    unsafe fn realloc(&self, memory: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: as above.
-        granted(unsafe { MiMalloc.realloc(memory, layout, size) })
-    }
-
-    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        // SAFETY: as above.
-        unsafe { MiMalloc.dealloc(memory, layout) }
-    }
-}
-
-fn main() -> std::process::ExitCode {
+fn main() -> ExitCode {
+    // When the system refuses memory, Rust says so and aborts. That is an inconclusive check.
+    let always = Arc::new(AtomicBool::new(true));
+    register_conditional_shutdown(SIGABRT, Status::Inconclusive as i32, always)
+        .expect("SIGABRT can be handled");
     rankcheck::commands::main().into()
 }

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
-use rankcheck_model::report::Report;
 use rankcheck_model::{Budget, Profile, Program};
 use rankcheck_properties::Checker;
 
-use crate::range::{Checked, RankRange};
+use crate::range::{Checked, RankOptions};
 use crate::scenario::{Expectation, Settings};
 use crate::suite::{Case, CiOptions};
 use crate::view::ViewOptions;
@@ -18,9 +17,9 @@ use crate::{Status, output, render};
 /// `--ranks` and `--set`.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ScenarioOptions {
-    /// The number of ranks, or each from A to B [default: the scenario's own, or 2]
-    #[arg(long, value_name = "N|A..B")]
-    pub ranks: Option<RankRange>,
+    /// The rank counts.
+    #[command(flatten)]
+    pub ranks: RankOptions,
     /// Set a parameter of the scenario; can be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
     pub set: Vec<(String, String)>,
@@ -30,7 +29,7 @@ impl ScenarioOptions {
     /// The settings for the least rank count. A later `--set` of a key wins.
     pub fn settings(&self, budget: Budget) -> Settings {
         let parameters = self.set.iter().cloned().collect();
-        Settings { ranks: self.ranks.map(|range| range.first), parameters, budget }
+        Settings { ranks: self.ranks.counts().first().copied(), parameters, budget }
     }
 }
 
@@ -129,7 +128,7 @@ impl FormatOptions {
     }
 }
 
-/// Where a [`Report`] goes: `--json`, `--out`, `--html`, `--dot`, `--junit` and `--sarif`.
+/// Where a report goes: `--json`, `--out`, `--html`, `--dot`, `--junit` and `--sarif`.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ReportOptions {
     /// Text or JSON.
@@ -155,12 +154,7 @@ impl ReportOptions {
     }
 
     /// Saves and prints the report on `program`, and gives the status that goes with it.
-    pub fn deliver(&self, report: &Report, program: &Program) -> Result<Status> {
-        self.deliver_checked(&Checked::from(report.clone()), program)
-    }
-
-    /// The same for a report that stands for a range of rank counts.
-    pub fn deliver_checked(&self, checked: &Checked, program: &Program) -> Result<Status> {
+    pub fn deliver(&self, checked: &Checked, program: &Program) -> Result<Status> {
         if let Some(folder) = &self.out {
             output::save(folder, checked, program)?;
         }

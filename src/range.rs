@@ -1,4 +1,4 @@
-//! Checks one scenario at every rank count of a range, on all cores, and gives one report.
+//! Checks one scenario at several rank counts, on all cores, and gives one report.
 
 use std::str::FromStr;
 use std::sync::Mutex;
@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use rankcheck_model::Program;
 use rankcheck_model::program::MAX_RANKS;
 use rankcheck_model::report::{Report, Verdict};
@@ -26,11 +27,37 @@ pub struct RankRange {
     pub last: u32,
 }
 
-impl RankRange {
-    /// Each count of `range`; without one, a single `None` for the scenario's own count.
-    pub fn each(range: Option<Self>) -> Vec<Option<u32>> {
-        range.map_or(vec![None], |range| (range.first..=range.last).map(Some).collect())
+/// `--ranks`.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct RankOptions {
+    /// Rank counts, and ranges that include both ends [default: the scenario's own, or 2]
+    #[arg(long = "ranks", value_name = "N|A..B,...", value_delimiter = ',')]
+    ranges: Vec<RankRange>,
+}
+
+impl RankOptions {
+    /// Each count once, the least first.
+    pub fn counts(&self) -> Vec<u32> {
+        self.ranges.iter().map(|range| range.first..=range.last).kmerge().dedup().collect()
     }
+
+    /// The same; without any, a single `None` for the scenario's own count.
+    pub fn each(&self) -> Vec<Option<u32>> {
+        self.counts().into_iter().map(Some).pad_using(1, |_| None).collect()
+    }
+}
+
+/// Rising `counts` as the first and last of each run.
+fn runs(counts: &[u32]) -> Vec<[u32; 2]> {
+    counts.chunk_by(|a, b| a + 1 == *b).map(|run| [run[0], run[run.len() - 1]]).collect()
+}
+
+/// Such as "2 to 4, 8 ranks".
+pub fn describe(runs: &[[u32; 2]]) -> String {
+    let run = |&[first, last]: &[u32; 2]| {
+        if first == last { first.to_string() } else { format!("{first} to {last}") }
+    };
+    format!("{} ranks", runs.iter().map(run).format(", "))
 }
 
 impl FromStr for RankRange {
@@ -54,14 +81,14 @@ pub struct Checked {
     /// Its `states` are then those of all counts.
     #[serde(flatten)]
     pub report: Report,
-    /// The least and the largest count that was checked. A fault ends a range early.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub checked: Option<(u32, u32)>,
+    /// The first and last of each run of counts that was checked. A fault ends the check early.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checked: Vec<[u32; 2]>,
 }
 
 impl From<Report> for Checked {
     fn from(report: Report) -> Self {
-        Self { report, checked: None }
+        Self { report, checked: Vec::new() }
     }
 }
 
@@ -87,10 +114,10 @@ impl Tally {
     }
 }
 
-/// Checks `source` at each count of `range`, the small ones first. They share the time budget.
+/// Checks `source` at each of the rising `counts`. They share the time budget.
 pub fn check(
     source: &Source,
-    range: RankRange,
+    counts: &[u32],
     settings: &Settings,
     options: &CheckOptions,
 ) -> Result<(Checked, Program)> {
@@ -102,12 +129,12 @@ pub fn check(
         checker.budget.time = time_left();
         Ok((checker.check(&input.program)?, input.program))
     };
-    let bar = progress::bar((range.last - range.first + 1).into(), "rank counts");
-    let (tally, end) = (Mutex::new(Tally::default()), AtomicU32::new(range.last));
+    let bar = progress::bar(counts.len() as u64, "rank counts");
+    let (tally, end) = (Mutex::new(Tally::default()), AtomicU32::new(u32::MAX));
     let wanted = |&ranks: &u32| {
-        ranks <= end.load(Ordering::Relaxed) && (ranks == range.first || !time_left().is_zero())
+        ranks <= end.load(Ordering::Relaxed) && (ranks == counts[0] || !time_left().is_zero())
     };
-    (range.first..).take_while(wanted).par_bridge().for_each(|ranks| {
+    counts.iter().copied().take_while(wanted).par_bridge().for_each(|ranks| {
         let result = check_one(ranks);
         if !result.as_ref().is_ok_and(|(report, _)| report.verdict != Verdict::Fault) {
             end.fetch_min(ranks, Ordering::Relaxed);
@@ -120,10 +147,11 @@ pub fn check(
     let (mut report, program) = leader.expect("the first count is always checked").1?;
     states.retain(|&(ranks, _)| ranks <= end);
     report.states = states.iter().map(|(_, states)| states).sum();
-    let last = range.first + states.len() as u32 - 1;
-    if last < end {
+    let due = &counts[..counts.partition_point(|&ranks| ranks <= end)];
+    let (done, left) = due.split_at(states.len());
+    if !left.is_empty() {
         (report.verdict, report.counts) = (Verdict::Inconclusive, None);
-        report.reasons.push(format!("the time ran out before {} to {end} ranks", last + 1));
+        report.reasons.push(format!("the time ran out before {}", describe(&runs(left))));
     }
-    Ok((Checked { report, checked: Some((range.first, last)) }, program))
+    Ok((Checked { report, checked: runs(done) }, program))
 }

@@ -9,7 +9,7 @@ use rankcheck_model::protocols::Protocols;
 use rankcheck_model::report::{Counterexample, Finding, Report, Verdict};
 use rankcheck_model::{Budget, Profile, Program, Progress};
 
-use crate::diagnosis;
+use crate::{diagnosis, hints};
 
 /// Something more that every run must satisfy.
 ///
@@ -114,7 +114,7 @@ impl Checker {
                 .unwrap_or_default(),
             counts: searched.counts.filter(|_| verdict == Verdict::Clean),
             reasons,
-            notes: program.notes.clone(),
+            notes: [hints::doubts(program), program.notes.clone()].concat(),
             profile: self.profile.clone(),
             faults: self.faults,
             counterexample,

@@ -7,6 +7,7 @@ mod checker;
 pub mod compare;
 mod diagnosis;
 pub mod generate;
+mod hints;
 pub mod props;
 pub mod shrink;
 

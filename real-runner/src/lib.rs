@@ -20,7 +20,7 @@ pub mod spmd;
 pub mod stack;
 mod steering;
 
-pub use c_text::{c_text, c_text_of, c_text_steered};
+pub use c_text::{CText, c_text, c_text_of};
 pub use content::Damage;
 pub use lower::{EXISTING_BYTE, EXISTING_BYTES};
 pub use replay::Replay;

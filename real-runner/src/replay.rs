@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use itertools::Itertools;
-use rankcheck_model::report::{CallSite, Counterexample, Kind, Outcome, Symptom};
+use rankcheck_model::report::{Counterexample, Kind, Outcome, Symptom};
 use rankcheck_model::{Profile, Program};
 use serde::{Deserialize, Serialize};
 
 use crate::content::Intent;
 use crate::runner::{Observation, Runner, Setting};
-use crate::steering::{Place, Steering, is_solitary, places};
+use crate::steering::{Place, Steering, is_solitary, racing, step_at};
 
 /// A real run beside its prediction.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,14 +63,9 @@ impl Observation {
 }
 
 /// The two calls of a race, if each can be made to wait for the other.
-fn racing(found: &Counterexample) -> Option<[Place; 2]> {
-    let finding = found.findings.first().filter(|finding| finding.kind == Kind::DataRace)?;
-    let exact = |site: &CallSite| {
-        places(&found.program, site)
-            .find(|(place, step)| place.1 == site.step && is_solitary(&step.call))
-            .map(|(place, _)| place)
-    };
-    finding.sites.iter().take(2).filter_map(exact).collect_array().filter(|[a, b]| a.0 != b.0)
+fn orderable(found: &Counterexample) -> Option<[Place; 2]> {
+    let waits = |place| step_at(&found.program, place).is_some_and(|step| is_solitary(&step.call));
+    racing(found.findings.first()?).filter(|&[a, b]| a.0 != b.0 && waits(a) && waits(b))
 }
 
 impl Runner {
@@ -120,7 +115,8 @@ impl Runner {
                 (confirmed, seen, steering) = (true, again, strict);
             }
         }
-        if let Some([a, b]) = racing(found).filter(|_| steers && seen.outcome() == Outcome::Pass) {
+        if let Some([a, b]) = orderable(found).filter(|_| steers && seen.outcome() == Outcome::Pass)
+        {
             let orders = [[a, b], [b, a]].map(|order| steering.in_order(&found.program, order));
             let (first, mut second) = (run(&orders[0])?, run(&orders[1])?);
             if [&first, &second].iter().all(|seen| seen.outcome() == Outcome::Pass)
@@ -135,11 +131,12 @@ impl Runner {
             }
         }
         let finding = found.findings.first();
-        if let Some(race) =
-            finding.filter(|f| f.kind == Kind::DataRace && seen.outcome() == Outcome::Pass)
+        if let Some((race, pair)) =
+            finding.zip(finding.and_then(racing)).filter(|_| seen.outcome() == Outcome::Pass)
         {
             let intent = Intent::of(&seen.ranks, &found.program.files);
-            let lost = intent.collision(|place| seen.is_among(place, race.sites.iter().take(2)));
+            let lost =
+                intent.collision(pair, |place| seen.is_among(place, race.sites.iter().take(2)));
             confirmed = lost.is_some();
             seen.add_damage(lost.into_iter().collect());
         }
@@ -154,7 +151,7 @@ impl Runner {
             matches!(replay.kind, Some(Kind::CollectiveMismatch | Kind::ArgumentMismatch));
         if !confirmed && replay.kind == Some(Kind::DataRace) && replay.outcome == Outcome::Pass {
             replay.notes.push(
-                "the accesses break MPI's rules, but this file system and order do them no harm"
+                "the accesses break MPI's rules; no harm was seen in this run, on this file system"
                     .into(),
             );
         } else if !confirmed && is_mismatch && replay.outcome == Outcome::Pass {

@@ -9,7 +9,8 @@ use rankcheck_model::call::{
 use rankcheck_model::profile::{Driver, Locks, MpiIo};
 use rankcheck_model::program::{Site, Step};
 use rankcheck_model::report::{
-    CallSite, Counterexample, Decision, Kind, Outcome, Owner, RankState, SystemCall, SystemCallName,
+    CallSite, Counterexample, Decision, Finding, Kind, Outcome, Owner, RankState, SystemCall,
+    SystemCallName,
 };
 use rankcheck_model::{Profile, Program, RankId, RankSet};
 
@@ -79,6 +80,12 @@ pub(crate) fn places<'a>(
         (0..).map(RankId).zip(&program.ranks).filter(|(rank, _)| site.ranks.contains(*rank));
     let steps = steps.flat_map(|(rank, text)| (0..).map(move |at| (rank, at)).zip(&text.steps));
     steps.filter(|(place, step)| is_at(site, *place, step.name(), &step.site))
+}
+
+/// The two calls of `finding`, if it is a race. A read comes first.
+pub(crate) fn racing(finding: &Finding) -> Option<[Place; 2]> {
+    let places = finding.sites.iter().filter_map(|site| Some((site.ranks.first()?, site.step)));
+    places.take(2).collect_array().filter(|_| finding.kind == Kind::DataRace)
 }
 
 /// Whether `call` is collective, and libraries let a rank leave it before all have entered it.
@@ -158,7 +165,7 @@ fn order_matters(found: &Counterexample, place: Place, call: SystemCallName) -> 
         }
 }
 
-fn step_at(program: &Program, (rank, index): Place) -> Option<&Step> {
+pub(crate) fn step_at(program: &Program, (rank, index): Place) -> Option<&Step> {
     program.ranks.get(rank.index())?.steps.get(index as usize)
 }
 

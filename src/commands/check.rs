@@ -27,10 +27,8 @@ impl Args {
         self.report.ensure_writable()?;
         let source = Source::open(&self.file)?;
         let settings = self.scenario.settings(self.check.budget.budget());
-        let (checked, program) = match self.scenario.ranks {
-            Some(range) if range.first < range.last => {
-                range::check(&source, range, &settings, &self.check)?
-            }
+        let (checked, program) = match &self.scenario.ranks.counts()[..] {
+            counts @ [_, _, ..] => range::check(&source, counts, &settings, &self.check)?,
             _ => {
                 let spinner = progress::spinner("running the scenario");
                 let input = source.input(&settings)?;
@@ -41,7 +39,7 @@ impl Args {
                 (report.into(), input.program)
             }
         };
-        let status = self.report.deliver_checked(&checked, &program);
+        let status = self.report.deliver(&checked, &program);
         // The process is about to exit; freeing millions of steps one by one would only delay it.
         std::mem::forget((checked, program));
         status

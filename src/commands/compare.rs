@@ -9,7 +9,6 @@ use rankcheck_properties::Checker;
 use rankcheck_properties::compare::{self, Candidate, Change, Workload};
 
 use crate::options::{BudgetOptions, CheckOptions, FormatOptions, ScenarioOptions};
-use crate::range::RankRange;
 use crate::scenario::{Scenario, ScenarioError, Settings};
 use crate::suite::scenarios::ensure_few;
 use crate::{Status, input, render};
@@ -22,12 +21,13 @@ use crate::{Status, input, render};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  rankcheck compare scenarios --after romio-missing-lock\n  \
     rankcheck compare io.rhai --ranks 2..8 --before mpich --after openmpi")]
+#[command(group = clap::ArgGroup::new("sides").args(["before", "after"]).required(true).multiple(true))]
 pub struct Args {
     /// Scenarios, and folders to search for `*.rhai`
     #[arg(required = true)]
     paths: Vec<PathBuf>,
-    /// A profile, variant or setting of the first side; can be repeated
-    #[arg(long, value_name = "NAME", required_unless_present = "after")]
+    /// A profile, variant or setting of the first side; can be repeated [default: the scenario's own]
+    #[arg(long, value_name = "NAME")]
     before: Vec<String>,
     /// The same for the second side
     #[arg(long, value_name = "NAME")]
@@ -79,7 +79,7 @@ impl Args {
             let known = workloads.iter().any(|known| known.scenario.parameters().contains(key));
             ensure!(known, "none of the scenarios has a parameter `{key}`");
         }
-        let ranks = RankRange::each(self.scenario.ranks);
+        let ranks = self.scenario.ranks.each();
         ensure_few([workloads.len(), ranks.len()])?;
 
         let comparison = compare::compare(&before, &after, &workloads, ranks.into_iter().flatten())

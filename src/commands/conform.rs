@@ -14,7 +14,6 @@ use serde::Serialize;
 
 use crate::conform::{Conformance, Trial};
 use crate::options::{FormatOptions, ProfileOptions, ScenarioOptions, duration};
-use crate::range::RankRange;
 use crate::render::count;
 use crate::replay::SiteOptions;
 use crate::scenario::Listing;
@@ -100,7 +99,9 @@ impl Args {
         let stack = Stack::find(self.stack.as_deref())?;
         let base = given.as_ref().map(|input| input.profile.clone()).unwrap_or_default();
         let (wanted, name) = (self.profile.apply(stack.adapt(&base))?, stack.to_string());
-        let ranks = self.scenario.ranks.map(|RankRange { first, last }| first..=last);
+        let counts = self.scenario.ranks.counts();
+        ensure!(counts.is_sorted_by(|a, b| a + 1 == *b), "`--ranks` takes N or A..B here");
+        let ranks = counts.first().zip(counts.last()).map(|(&first, &last)| first..=last);
         ensure!(
             given.is_some() || ranks.iter().all(|ranks| *ranks.end() <= MOST_RANKS),
             "a generated program has at most {MOST_RANKS} ranks"

@@ -1,6 +1,7 @@
 //! `rankcheck run`.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use rankcheck_real_runner::recording::Ending;
 
 use super::record::JobOptions;
 use crate::input::Input;
@@ -34,12 +35,19 @@ impl Args {
                 record(folder.path())?
             }
         };
+        if let (0, Ending::Exited(status @ 1..)) = (recording.size, recording.ending()) {
+            bail!(
+                "the job did not start: its command exited with status {status} before any process \
+                 got through MPI_Init; see its output above"
+            );
+        }
         let input = Input::from(recording);
         let checker = self.check.checker(input.profile.clone(), 0)?;
         let mut report = progress::check(checker, &input.program)?;
         input.evidence.add_to(&mut report, &input.program);
-        let status = self.report.deliver(&report, &input.program);
-        std::mem::forget((report, input));
+        let checked = report.into();
+        let status = self.report.deliver(&checked, &input.program);
+        std::mem::forget((checked, input));
         status
     }
 }

@@ -7,7 +7,7 @@ use itertools::{Itertools, iproduct};
 use rankcheck_model::Profile;
 
 use crate::options::assignment;
-use crate::range::RankRange;
+use crate::range::RankOptions;
 use crate::suite::scenarios::{Trial, TrialOptions, ensure_few};
 use crate::{Status, input};
 
@@ -20,9 +20,8 @@ use crate::{Status, input};
 pub struct Args {
     /// The scenario
     file: PathBuf,
-    /// Rank counts and ranges of them [default: the scenario's own]
-    #[arg(long, value_name = "N|A..B,...", value_delimiter = ',')]
-    ranks: Vec<RankRange>,
+    #[command(flatten)]
+    ranks: RankOptions,
     /// Values of a parameter, among them ranges A..B; can be repeated
     #[arg(long, value_name = "KEY=VALUE,...", value_parser = assignment)]
     set: Vec<(String, String)>,
@@ -40,8 +39,9 @@ impl Args {
     pub fn run(self) -> Result<Status> {
         let scenario = input::scenario(&self.file)?;
         scenario.require_parameters(self.set.iter().map(|(key, _)| key))?;
-        let counts = self.ranks.iter().flat_map(|range| range.first..=range.last);
-        let (counts, faults) = (or_own(counts), or_own(self.faults));
+        let counts = self.ranks.each();
+        let faults =
+            self.faults.into_iter().unique().map(Some).pad_using(1, |_| None).collect_vec();
         let values = self.set.iter().map(|(key, list)| {
             Ok(values(list)?.into_iter().map(|value| (key.clone(), value)).collect())
         });
@@ -65,11 +65,6 @@ impl Args {
         });
         self.options.run(&[(self.file, Ok(scenario))], &trials.collect::<Vec<_>>())
     }
-}
-
-/// The numbers, or else one choice that leaves the scenario its own.
-fn or_own(numbers: impl IntoIterator<Item = u32>) -> Vec<Option<u32>> {
-    numbers.into_iter().unique().map(Some).pad_using(1, |_| None).collect()
 }
 
 /// The values in `list`, with each range of integers written out.

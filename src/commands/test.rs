@@ -6,7 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::options::ProfileOptions;
-use crate::range::RankRange;
+use crate::range::RankOptions;
 use crate::suite::scenarios::{Trial, TrialOptions, ensure_few};
 use crate::{Status, input};
 
@@ -20,9 +20,8 @@ pub struct Args {
     /// Scenarios, and folders to search for `*.rhai`
     #[arg(required = true)]
     paths: Vec<PathBuf>,
-    /// Check each at these rank counts [default: the scenario's own]
-    #[arg(long, value_name = "N|A..B")]
-    ranks: Option<RankRange>,
+    #[command(flatten)]
+    ranks: RankOptions,
     #[command(flatten)]
     profile: ProfileOptions,
     #[command(flatten)]
@@ -35,7 +34,7 @@ impl Args {
         let files = input::scenario_files(&self.paths)?;
         let load = |path: PathBuf| (path.clone(), input::scenario(&path));
         let scenarios: Vec<_> = files.into_iter().map(load).collect();
-        let counts = RankRange::each(self.ranks);
+        let counts = self.ranks.each();
         ensure_few([scenarios.len(), counts.len()])?;
 
         let mut trials = Vec::new();

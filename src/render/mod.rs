@@ -15,7 +15,7 @@ use indicatif::HumanCount;
 use itertools::Itertools;
 use rankcheck_model::report::{Counts, Report, Verdict};
 
-use crate::range::Checked;
+use crate::range::{self, Checked};
 use crate::scenario::ScenarioError;
 
 /// The width that prose is wrapped to.
@@ -25,12 +25,12 @@ const NOTES: usize = 5;
 
 /// A report.
 pub fn report(report: &Report) -> String {
-    render(report, None, None)
+    render(report, &[], None)
 }
 
 /// A report that may stand for a range of rank counts, and that was `saved` in a folder or not.
 pub fn checked(checked: &Checked, saved: Option<&Path>) -> String {
-    render(&checked.report, checked.checked, saved)
+    render(&checked.report, &checked.checked, saved)
 }
 
 /// `text` without its colours.
@@ -38,24 +38,23 @@ pub fn plain(text: &str) -> String {
     anstream::adapter::strip_str(text).to_string()
 }
 
-fn render(report: &Report, range: Option<(u32, u32)>, saved: Option<&Path>) -> String {
+fn render(report: &Report, range: &[[u32; 2]], saved: Option<&Path>) -> String {
     let findings = finding::all(&report.findings);
     findings.into_iter().chain([verdict(report, range, saved)]).join("\n\n")
 }
 
-fn verdict(report: &Report, range: Option<(u32, u32)>, saved: Option<&Path>) -> String {
+fn verdict(report: &Report, range: &[[u32; 2]], saved: Option<&Path>) -> String {
     let ranks = count(report.ranks.into(), "rank");
-    let (colour, headline) = match (report.verdict, range) {
-        (Verdict::Clean, Some((first, last))) => {
-            (AnsiColor::Green, format!("no fault on any schedule of {first} to {last} ranks"))
-        }
-        (Verdict::Clean, None) => {
+    let range = (!range.is_empty()).then(|| range::describe(range));
+    let (colour, headline) = match report.verdict {
+        Verdict::Clean => {
+            let ranks = range.as_ref().unwrap_or(&ranks);
             (AnsiColor::Green, format!("no fault on any schedule of {ranks}"))
         }
-        (Verdict::Inconclusive, _) => {
+        Verdict::Inconclusive => {
             (AnsiColor::Yellow, format!("no fault found at {ranks}, but the check is not complete"))
         }
-        (Verdict::Fault, _) => {
+        Verdict::Fault => {
             let findings = count(report.findings.len() as u64, "finding");
             (AnsiColor::Red, format!("{findings} at {ranks}"))
         }
@@ -64,7 +63,7 @@ fn verdict(report: &Report, range: Option<(u32, u32)>, saved: Option<&Path>) -> 
         0 => "no I/O call fails".into(),
         most => format!("up to {} may fail", count(most.into(), "I/O call")),
     };
-    let over = range.map(|(first, last)| format!(" over {first} to {last} ranks"));
+    let over = range.map(|range| format!(" over {range}"));
     let states = count(report.states, "state") + over.as_deref().unwrap_or_default();
     let mut lines = some_of("reason", &report.reasons);
     lines.push(line("profile", &report.profile.to_string()));

@@ -12,11 +12,15 @@ use crate::scenario::limits::SOURCE_BYTES;
 const SOURCE_EXTENSIONS: &str =
     "rhai c h cc cpp cxx c++ hh hpp hxx cu hip f for f77 f90 f95 f03 f08 inc py pyx jl rs";
 
+/// Whether `path` has the extension of a scenario or of a program's source.
+pub fn is_code(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    SOURCE_EXTENSIONS.split(' ').any(|known| extension.eq_ignore_ascii_case(known))
+}
+
 /// The text of `file`, if it is an ordinary file of source code.
 pub fn read(file: &str) -> Option<String> {
-    let path = Path::new(file);
-    let extension = path.extension()?;
-    SOURCE_EXTENSIONS.split(' ').find(|known| extension.eq_ignore_ascii_case(known))?;
+    let path = Some(Path::new(file)).filter(|path| is_code(path))?;
     path.metadata().ok().filter(|found| found.is_file() && found.len() <= SOURCE_BYTES as u64)?;
     read_text(path).ok()
 }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use rankcheck_model::report::{Counterexample, Finding, Report};
 use rankcheck_properties::Checker;
 use rankcheck_properties::shrink::Fault;
+use rankcheck_real_runner::{CText, c_text};
 
 use crate::output::{self, Stored};
 use crate::render::tame;
@@ -69,10 +70,10 @@ impl Reproducer {
 
     /// Writes the files. With `keep_stored`, the folder's `counterexample.json` stays as it is.
     pub fn save(&self, folder: &Path, keep_stored: bool) -> Result<()> {
-        let c_text = rankcheck_real_runner::c_text(&self.counterexample)?;
-        let report = report::text(self, c_text.contains("<hdf5.h>"));
+        let CText { source, build } = c_text(&self.counterexample)?;
+        let report = report::text(self, &build);
         ensure_writable(folder)?;
-        output::write_atomically(&folder.join(C_FILE), format!("/* {MARK} */\n{c_text}"))?;
+        output::write_atomically(&folder.join(C_FILE), format!("/* {MARK} */\n{source}"))?;
         output::write_atomically(&folder.join(SCENARIO_FILE), &self.scenario)?;
         output::write_atomically(&folder.join(REPORT_FILE), format!("<!-- {MARK} -->\n{report}"))?;
         match keep_stored {

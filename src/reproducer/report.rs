@@ -6,7 +6,7 @@ use rankcheck_model::profile::{Driver, FileSystem, Locks};
 use rankcheck_model::report::{CallSite, Finding, Outcome, Owner, RankGroup, RankState};
 use serde::Serialize;
 
-use super::{C_FILE, Reproducer, SCENARIO_FILE};
+use super::{Reproducer, SCENARIO_FILE};
 use crate::render::{count, tame};
 
 /// What a real stack did with a reproducer.
@@ -32,7 +32,7 @@ fn standing(RankGroup { state, site, stack }: &RankGroup) -> Option<String> {
     (*state != RankState::Finished).then(|| format!("- {}{frames}, {state}{label}", call(site)))
 }
 
-pub(super) fn text(reproducer: &Reproducer, uses_hdf5: bool) -> String {
+pub(super) fn text(reproducer: &Reproducer, build: &str) -> String {
     let Finding { kind, owner, title, sites, notes, help, symptom, .. } = reproducer.finding();
     let (found, release) = (&reproducer.counterexample, env!("CARGO_PKG_VERSION"));
     let (profile, ranks) = (&found.profile, found.program.size());
@@ -82,20 +82,16 @@ pub(super) fn text(reproducer: &Reproducer, uses_hdf5: bool) -> String {
             profile.stripe_size, profile.stripe_count
         ));
     }
-    let calls = found.program.ranks.iter().flat_map(|text| &text.steps).map(|step| &*step.call);
-    let is_hdf5_file =
-        calls.into_iter().any(|call| matches!(call, Call::H5Fcreate(_) | Call::H5Fopen(_)));
-    let (compiler, output) = (
-        if uses_hdf5 { "h5pcc" } else { "mpicc" },
-        if is_hdf5_file { "out.h5" } else { "out.bin" },
-    );
+    let mut calls = found.program.ranks.iter().flat_map(|text| &text.steps).map(|step| &*step.call);
+    let is_hdf5_file = calls.any(|call| matches!(call, Call::H5Fcreate(_) | Call::H5Fopen(_)));
+    let output = if is_hdf5_file { "out.h5" } else { "out.bin" };
     parts.extend([
         "## Commands".into(),
         format!(
             "The program has {}. Its argument is the file to write.",
             count(ranks.into(), "rank")
         ),
-        format!("```sh\n{compiler} {C_FILE} -o repro\nmpiexec -n {ranks} ./repro {output}\n```"),
+        format!("```sh\n{build}\nmpiexec -n {ranks} ./repro {output}\n```"),
         "With rankcheck, in this folder:".into(),
         format!("```sh\nrankcheck check {SCENARIO_FILE}\nrankcheck replay .\n```\n"),
     ]);

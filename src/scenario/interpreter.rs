@@ -5,7 +5,6 @@
 
 use std::any::TypeId;
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -16,13 +15,11 @@ use rhai::packages::{
     BasicArrayPackage, BasicMapPackage, BasicMathPackage, CorePackage, LogicPackage,
     MoreStringPackage, Package,
 };
-use rhai::{
-    AST, ASTNode, Array, Dynamic, Engine, EvalAltResult, Expr, ImmutableString, Module, Position,
-    Scope, Stmt,
-};
+use rhai::{AST, Array, Dynamic, Engine, EvalAltResult, ImmutableString, Module, Position, Scope};
 
 use super::declarations::{Declarations, Stated};
 use super::limits::{self, Allowance, Watch};
+use super::outline::Outline;
 use super::run::{Finished, Job, Run, Shared, Start, Stop};
 use super::{ScenarioError, Script, arguments};
 
@@ -83,23 +80,12 @@ fn with_interpreter<T>(work: impl FnOnce(&Interpreter) -> T) -> T {
     stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, || INTERPRETER.with(work))
 }
 
-/// Parses `script`, and gives the names that it passes to `param`.
-pub(super) fn parameters(script: &Arc<Script>) -> Result<BTreeSet<String>, ScenarioError> {
+/// Parses `script`.
+pub(super) fn outline(script: &Arc<Script>) -> Result<Outline, ScenarioError> {
     with_interpreter(|interpreter| {
         let ast = interpreter.parse(script)?;
-        let mut names = BTreeSet::new();
-        ast.walk(&mut |path: &[ASTNode]| {
-            if let Some(ASTNode::Expr(Expr::FnCall(call, _)) | ASTNode::Stmt(Stmt::FnCall(call, _))) =
-                path.last()
-                && let ("param", Some(Expr::StringConstant(name, _))) =
-                    (call.name.as_str(), call.args.first())
-            {
-                names.insert(name.to_string());
-            }
-            true
-        });
         interpreter.load(script, &ast);
-        Ok(names)
+        Ok(Outline::of(&ast))
     })
 }
 
@@ -132,9 +118,16 @@ impl Session<'_> {
             // A runaway script's values can nest so deeply that freeing them would overflow the stack.
             std::mem::forget(scope);
         }
-        let (finished, watch) = run.finish(ended.map(drop));
+        let (finished, watch) = run.finish(ended.map(drop), || self.last_position());
         self.watch = Some(watch);
         finished
+    }
+
+    /// Where the script was stopped. A loop's jump back has no position, so it gets the one before.
+    fn last_position(&self) -> Position {
+        let address = self.vm.fault_trace().first().map_or(0, |fault| fault.address);
+        let mut before = (0..=address).rev().map(|address| self.program.position(address));
+        before.find(|position| !position.is_none()).unwrap_or(Position::NONE)
     }
 }
 

@@ -16,6 +16,8 @@ pub const SOURCE_BYTES: usize = 16 << 20;
 pub const DEPTH: usize = 128;
 /// API calls of one rank.
 pub const RANK_CALLS: u32 = 1 << 22;
+/// The same in a loop that has no way out.
+pub const ENDLESS_CALLS: u32 = 1 << 16;
 /// API calls of all ranks.
 pub const TOTAL_CALLS: u64 = 1 << 26;
 /// Replies that one rank branches on, one after another.

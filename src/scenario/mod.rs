@@ -14,6 +14,7 @@ mod declarations;
 mod error;
 mod interpreter;
 pub mod limits;
+mod outline;
 mod run;
 mod share;
 mod text;
@@ -35,6 +36,7 @@ pub use text::{Listing, profile_names};
 
 use declarations::Declarations;
 use limits::Allowance;
+use outline::Outline;
 use run::{Job, Start};
 use share::Texts;
 
@@ -45,7 +47,7 @@ pub const DEFAULT_RANKS: u32 = 2;
 #[derive(Clone, Debug)]
 pub struct Scenario {
     script: Arc<Script>,
-    parameters: Arc<BTreeSet<String>>,
+    outline: Arc<Outline>,
 }
 
 #[derive(Debug)]
@@ -85,8 +87,8 @@ impl Scenario {
     pub fn new(file: impl Into<String>, source: &str) -> Result<Self, ScenarioError> {
         let script = Script { file: file.into(), source: source.into(), printed: Mutex::default() };
         let script = Arc::new(script);
-        let parameters = Arc::new(interpreter::parameters(&script)?);
-        Ok(Self { script, parameters })
+        let outline = Arc::new(interpreter::outline(&script)?);
+        Ok(Self { script, outline })
     }
 
     /// The script.
@@ -96,7 +98,7 @@ impl Scenario {
 
     /// The names that the script reads with `param`.
     pub fn parameters(&self) -> &BTreeSet<String> {
-        &self.parameters
+        &self.outline.parameters
     }
 
     /// Runs the script for every rank, on all cores, as far as each rank's first branch.
@@ -123,10 +125,10 @@ impl Scenario {
         &self,
         mut names: impl Iterator<Item = &'a String>,
     ) -> Result<(), ScenarioError> {
-        let Some(unknown) = names.find(|key| !self.parameters.contains(*key)) else {
+        let Some(unknown) = names.find(|key| !self.parameters().contains(*key)) else {
             return Ok(());
         };
-        let known: Vec<_> = self.parameters.iter().map(String::as_str).collect();
+        let known: Vec<_> = self.parameters().iter().map(String::as_str).collect();
         let near = suggestion(unknown, known.iter().copied());
         let error = self.script.error(format!("the scenario has no parameter `{unknown}`{near}"));
         Err(match known.as_slice() {

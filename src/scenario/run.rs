@@ -142,6 +142,10 @@ impl Run {
             return Err(Stop::Probed);
         } else if self.calls == limits::RANK_CALLS {
             return Err(self.error(format!("a rank makes more than {} calls", limits::RANK_CALLS)));
+        } else if self.calls >= limits::ENDLESS_CALLS
+            && self.job.scenario.outline.is_endless_at(position)
+        {
+            return Err(self.error("the script does not end: this loop has no `break`"));
         }
         let index = self.calls;
         self.calls += 1;
@@ -209,7 +213,7 @@ impl Run {
 
     /// The script reads a parameter. The user's text is read as the type of `default`.
     pub fn parameter(&self, name: &str, default: &Dynamic) -> Result<Dynamic, Stop> {
-        if !self.job.scenario.parameters.contains(name) {
+        if !self.job.scenario.parameters().contains(name) {
             return Err(self.error("a parameter's name must be written out, in quotes"));
         }
         let Some(text) = self.job.settings.parameters.get(name) else { return Ok(default.clone()) };
@@ -227,11 +231,12 @@ impl Run {
     pub fn finish(
         mut self,
         ended: Result<(), Box<EvalAltResult>>,
+        last_position: impl FnOnce() -> Position,
     ) -> (Result<Finished, ScenarioError>, Watch) {
         let script = &self.job.scenario.script;
         let end = match (self.stop.take(), ended) {
-            (Some(Stop::Error(error)), Err(thrown)) if error.line.is_none() => {
-                Err(error.at(thrown.unwrap_inner().position()))
+            (Some(Stop::Error(error)), Err(_)) if error.line.is_none() => {
+                Err(error.at(last_position()))
             }
             (Some(Stop::Error(error)), _) => Err(*error),
             (Some(Stop::Branch(returns)), _) => Ok(End::Branch(self.continuation(returns))),

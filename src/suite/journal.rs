@@ -34,20 +34,15 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Goes on from what an earlier run of this shard has settled, if there was one.
+    /// Goes on from what an earlier run of this shard has settled, if there was one. Its results
+    /// for other inputs or options are replaced.
     pub fn open(folder: &Path, plan: &Plan, shard: Shard) -> Result<Self> {
         let path = folder.join(format!("shard-{}.jsonl", shard.to_string().replace('/', "-of-")));
-        let mut settled = Cases::new();
-        if path.symlink_metadata().is_ok() {
-            let (earlier, cases) = read(&path)?;
-            // An unsharded run is the whole of its plan, so it can take the place of another.
-            ensure!(
-                earlier == *plan || shard == Shard::default(),
-                "{} holds results for other inputs or options; choose another folder",
-                path.display()
-            );
-            settled.extend(cases.into_iter().filter(|(_, case)| earlier == *plan && settles(case)));
-        }
+        let ours = |text: &str| text.lines().next().is_some_and(|first| header(first).is_ok());
+        output::ensure_replaceable(&path, ours)?;
+        let earlier = read(&path).ok().filter(|(earlier, _)| earlier == plan);
+        let mut settled = earlier.map(|(_, cases)| cases).unwrap_or_default();
+        settled.retain(|_, case| settles(case));
         let mut text = line(&Header { version: VERSION, plan: plan.clone() })?;
         for entry in &settled {
             text.push_str(&line(&entry)?);
@@ -76,11 +71,15 @@ fn line(value: &impl Serialize) -> Result<String> {
     Ok(serde_json::to_string(value)? + "\n")
 }
 
+fn header(line: &str) -> serde_json::Result<Header> {
+    serde_json::from_str(line)
+}
+
 fn read(path: &Path) -> Result<(Plan, Cases)> {
     let text = read_text(path)?;
     let parse = || {
         let mut lines = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-        let Header { version, plan } = serde_json::from_str(lines.next().unwrap_or_default())?;
+        let Header { version, plan } = header(lines.next().unwrap_or_default())?;
         ensure!(version == VERSION, "results format {version} is not known to this release");
         let cases = lines.map(serde_json::from_str).collect::<Result<Cases, _>>()?;
         ensure!(cases.keys().all(|&index| index < plan.cases), "a case is not in the plan");
@@ -101,7 +100,10 @@ pub fn merge(folders: &[PathBuf]) -> Result<(Plan, Cases)> {
     for path in others {
         let (other, more) = read(path)?;
         let (first, path) = (first.display(), path.display());
-        ensure!(other == plan, "{first} and {path} hold results for different inputs or options");
+        ensure!(
+            other == plan,
+            "{first} and {path} hold results for different inputs or options; run the older shard again, or remove its file"
+        );
         for (index, case) in more {
             let weight = |case: &Case| (settles(case), case.judgement);
             if cases.get(&index).is_none_or(|known| weight(known) < weight(&case)) {

@@ -7,7 +7,7 @@ use itertools::{EitherOrBoth, Itertools};
 use rankcheck_model::call::Call;
 use rankcheck_model::engine::{Event, Happening, Place};
 use rankcheck_model::program::Step;
-use rankcheck_model::report::Choice;
+use rankcheck_model::report::{CallSite, Choice};
 use rankcheck_real_runner::recording::short_place;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
@@ -100,7 +100,6 @@ fn steps(events: &[&Event]) -> Vec<Value> {
             Happening::Enter => continue,
             Happening::Collective { .. } | Happening::Repeat(_) => "collective",
             Happening::System(_) => "system",
-
             _ => "message",
         };
         lines.push(json!([stack.len(), kind, what.to_string()]));
@@ -156,13 +155,20 @@ fn lane(story: &Story, lane: &Lane) -> Value {
     let choices = choices.map(|(turn, Choice { step, decision, .. })| {
         (step, format!("choice {}: {decision}", turn + 1))
     });
-    let label = |index: usize| &story.report.findings[0].sites[index].label;
-    let marks = lane.marks.iter().map(|&(step, index)| (step, index, label(index)));
+    // Where a site's ranks differ, its label names the lowest and tells of that one.
+    let label = |site: &CallSite| match site.ranks.first() {
+        Some(first) if first != lane.rank && site.label.starts_with(&format!("{first} ")) => {
+            format!("like {first}")
+        }
+        _ => site.label.clone(),
+    };
+    let marks = lane.marks.iter();
+    let marks = marks.map(|&(step, at)| (step, at, label(&story.report.findings[0].sites[at])));
     json!({
         "ranks": lane.ranks.to_string(),
         "shownAs": (lane.ranks.len() > 1).then(|| lane.rank.to_string()),
         "marks": marks.collect_vec(),
-        "end": lane.end.map(|(step, group)| (step, group.state, &group.site.label)),
+        "end": lane.end.map(|(step, group)| (step, group.state, label(&group.site))),
         "beneath": beneath.collect::<serde_json::Map<_, _>>(),
         "choices": choices.collect_vec(),
     })

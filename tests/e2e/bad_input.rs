@@ -5,7 +5,7 @@ use std::fs;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Ran};
+use crate::support::{Folder, Ran, mpi_lock};
 
 /// Checks `file` with 4 GiB of address space.
 fn capped(folder: &Folder, file: &str) -> Ran {
@@ -53,7 +53,36 @@ fn a_mistyped_option_is_named() {
 
 #[test]
 fn an_endless_loop_is_ended() {
-    refused("loop {}").says("does not end");
+    refused("let i = 0;\nwhile i < 3 { let next = i + 1; }").says("does not end").says("a.rhai:2:");
+    refused("MPI_Barrier();\nloop { MPI_Barrier(); }").says("no `break`").says("a.rhai:2:8");
+    let ends = "ranks(1); let i = 0; loop { MPI_Barrier(); i += 1; if i > 66000 { break; } }";
+    Folder::new().write("a.rhai", ends).run("check a.rhai").exits(0);
+}
+
+#[test]
+fn the_wrong_command_points_to_the_right_one() {
+    let folder = Folder::new();
+    folder.write("app.c", "int main() {}").run("check app.c").exits(2).says("rankcheck run");
+    folder.run("check /bin/sh").exits(2).says("rankcheck run");
+    folder.run("check scenarios").exits(2).says("rankcheck test");
+    folder.run("compare").exits(2).says("--before <NAME>|--after <NAME>");
+    let _lock = mpi_lock();
+    folder.run("run -- mpiexec.mpich -n 2 ./absent").exits(2).says("the job did not start");
+}
+
+#[test]
+fn a_mistyped_hint_is_remarked_on_and_changes_no_verdict() {
+    let notes = |hints: &str| {
+        let script =
+            format!("\nMPI_File_close(MPI_File_open(\"a\", #{{ hints: #{{ {hints} }} }}));");
+        Folder::new().write("a.rhai", script).run("check a.rhai --json").exits(0).json()["notes"]
+            .take()
+    };
+    let typo = "a.rhai:2: the libraries ignore the hint `cb_node`; did you mean `cb_nodes`?";
+    assert_eq!(notes("cb_node: 2"), json!([typo]));
+    assert!(notes("cb_write: \"enable\"").to_string().contains("`romio_cb_write`"));
+    assert!(notes("romio_ds_write: \"disabled\"").to_string().contains("takes enable, disable"));
+    assert_eq!(notes("cb_nodes: 2, romio_cb_read: \"enable\", nc_header_align_size: 1"), json!([]));
 }
 
 #[test]
@@ -69,7 +98,7 @@ fn memory_that_the_system_refuses_is_a_cause_and_no_crash() {
     let folder = Folder::new();
     folder.write("a.rhai", "let s = \"x\"; loop { s += s; }");
     let ran = folder.shell("ulimit -v 600000; RAYON_NUM_THREADS=1 rankcheck check a.rhai");
-    ran.exits(3).says("the system refuses more memory");
+    ran.exits(3).says("memory allocation of");
 }
 
 #[test]
@@ -109,7 +138,7 @@ fn cut_foreign_and_damaged_json_is_refused() {
         ("[".repeat(100_000), "not a whole JSON object"),
         (r#"{"name": "a package"}"#.into(), "neither a program nor a counterexample"),
         (folder.read("found/report.json"), "it is a report"),
-        ("\u{7f}ELF\0\0".into(), "not a text file"),
+        ("\u{89}HDF\0\0".into(), "not a text file"),
         (edited("/version", json!(2)), "format 2 is not known"),
         (edited("/program/version", json!(2)), "format 2 is not known"),
         (edited("/program/ranks", json!([0, 9])), "that it lacks"),

@@ -41,7 +41,16 @@ fn a_clean_report_counts_one_whole_run() {
 #[test]
 fn the_mended_report_is_clean_from_2_to_64_ranks() {
     let ran = Folder::new().run(&format!("check {SET_SIZE} --ranks 2..64 --set fixed=true --json"));
-    assert_eq!(ran.exits(0).json()["checked"], json!([2, 64]));
+    assert_eq!(ran.exits(0).json()["checked"], json!([[2, 64]]));
+}
+
+#[test]
+fn a_list_of_rank_counts_claims_only_those() {
+    let folder = Folder::new();
+    folder.write("a.rhai", "if size == 5 && rank == 0 { MPI_Barrier(); }");
+    folder.run("check a.rhai --ranks 8,2..4,3").exits(0).says("schedule of 2 to 4, 8 ranks");
+    let report = folder.run("check a.rhai --ranks 2,5,8 --json").exits(1).json();
+    assert_eq!(report["checked"], json!([[2, 2], [5, 5]]));
 }
 
 #[test]

@@ -160,7 +160,7 @@ fn the_tags_overflow_where_the_real_library_s_do() {
 #[test]
 fn the_repaired_set_size_is_clean_from_2_to_64_ranks() {
     let report = check("reports/set_size.rhai --ranks 2..64 --set fixed=true").exits(0).json();
-    assert_eq!(report["checked"], serde_json::json!([2, 64]));
+    assert_eq!(report["checked"], serde_json::json!([[2, 64]]));
 }
 
 #[test]

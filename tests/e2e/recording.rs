@@ -139,8 +139,7 @@ fn every_correct_mode_is_clean() -> Result<()> {
 
 #[test]
 fn some_faulty_modes_name_their_calls() -> Result<()> {
-    let picked =
-        "ghost_columns|shared_point|left_open|group_per_rank|string_per_rank|one_sync_only";
+    let picked = "ghost_columns|shared_point|left_open|group_per_rank|string_per_rank|one_sync_only|digest_name_per";
     judge("mpich", &["--modes", "jobs"], picked)
 }
 

@@ -141,6 +141,7 @@ fn faults_that_end_quietly_are_brought_out() {
     confirmed(&fault("io"), &["hang"], "MPI_Barrier");
     confirmed(&fault("race"), &["corrupt"], "");
     confirmed(&fault("overlap"), &["corrupt"], "");
+    confirmed(&fault("trailer"), &["corrupt"], "");
     confirmed(&fault("unsynced"), &["corrupt"], "");
     confirmed(&fault("attribute"), &["mismatch"], "");
     confirmed(&fault("flush"), &["hang", "mismatch"], "");
@@ -280,7 +281,7 @@ fn the_c_text_and_the_rank_program_make_the_same_calls() {
             Some(found) => c_text(found),
             None => c_text_of(&input.program, &Steering::for_profile(&input.profile), scenario),
         };
-        folder.write("repro.c", text.unwrap());
+        folder.write("repro.c", text.unwrap().source);
         folder.shell("h5pcc.mpich -shlib -Wall -Wextra -Werror repro.c -o repro").exits(0);
         let _lock = mpi_lock();
         let both = r#"eval "$(rankcheck stacks env mpich)"

@@ -61,6 +61,41 @@ fn a_deadlock_keeps_the_partners_of_its_calls_and_its_race() {
 }
 
 #[test]
+fn a_race_is_not_swapped_for_another_on_its_line() {
+    let (_, scenario) = shrunk(
+        r#"let file = MPI_File_open("out.bin");
+        if rank == 1 { MPI_File_write_at(file, #{ bytes: 16 }); }
+        MPI_Barrier();
+        MPI_File_write_at_all(file, #{ offset: 8 + 8 * rank, bytes: 8 });
+        MPI_File_close(file);"#,
+    );
+    for kept in ["MPI_File_write_at(", "MPI_Barrier(", "MPI_File_write_at_all("] {
+        assert!(scenario.contains(kept), "{scenario}");
+    }
+}
+
+#[test]
+fn the_reproducer_of_a_race_says_what_it_saw() {
+    for (fault, fails, words) in [
+        ("trailer", true, "holds"),
+        ("dataset", true, "of data holds"),
+        ("unsynced", false, "bytes that it read came from the racing write"),
+    ] {
+        let folder = Folder::new();
+        folder.write("app.rhai", std::fs::read(source("tests/replay/faults.rhai")).unwrap());
+        folder.run(&format!("reproduce app.rhai --set fault={fault} --out .")).exits(0);
+        let report = folder.read("report.md");
+        let build = report.lines().find(|line| line.ends_with("repro.c -o repro")).unwrap();
+        let build = build.replacen(' ', ".mpich -Wall -Wextra -Werror ", 1);
+        folder.shell(&build).exits(0);
+        let (job, _lock) = ("mpiexec.mpich -n 2 ./repro", mpi_lock());
+        assert_eq!(folder.shell(&format!("{job} alone")).says(words).status != Some(0), fails);
+        let again = folder.run(&format!("run --json -- {job} recorded")).exits(1).json();
+        assert_eq!(again["findings"][0]["kind"], "data-race", "{fault}");
+    }
+}
+
+#[test]
 fn thresholds_survive() {
     let folder = Folder::new();
     folder.run("reproduce scenarios/reports/lustre_tag_overflow.rhai --out bug").exits(0);

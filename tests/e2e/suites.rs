@@ -98,9 +98,16 @@ fn results_of_a_changed_scenario_are_not_mixed_in() {
     folder.write("a.rhai", SIX);
     shard(1).exits(0);
     folder.write("a.rhai", "MPI_Barrier();");
-    shard(1).exits(2).says("other inputs");
     shard(2).exits(0);
     folder.run("merge all").exits(2).says("different inputs");
+    shard(1).exits(0);
+    folder.run("merge all").exits(0).says("4 passed");
+
+    let journal = folder.read("all/shard-1-of-2.jsonl");
+    folder.write("all/shard-1-of-2.jsonl", journal + "damaged\n");
+    shard(1).exits(0);
+    folder.write("all/shard-1-of-2.jsonl", "mine\n");
+    shard(1).exits(2).says("not a result of rankcheck");
 }
 
 #[test]

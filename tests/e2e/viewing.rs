@@ -37,6 +37,16 @@ fn contains(found: &Value, text: &str) -> bool {
 }
 
 #[test]
+fn a_lane_is_not_told_what_another_rank_waits_for() {
+    let folder = Folder::new();
+    folder.write("a.rhai", "ranks(3); if rank > 0 { MPI_Recv(rank - 1); } MPI_Barrier();");
+    folder.run("check a.rhai --html page.html").exits(1);
+    let cells = browse(&folder, "return texts('.call.marked')");
+    assert!(contains(&cells[1], "rank 1 waits for a message from rank 0"), "{cells}");
+    assert!(contains(&cells[2], "from rank 1") && !contains(&cells[2], "from rank 0"), "{cells}");
+}
+
+#[test]
 fn a_hang_shows_its_divergence_its_stacks_and_its_cycle() {
     let folder = Folder::new();
     folder.run("check scenarios/reports/set_size.rhai --ranks 4096 --html page.html").exits(1);

@@ -36,6 +36,26 @@ MODE(string_length_per_rank, "argument-mismatch H5Acreate") { ON_ALL(attribute(f
 MODE(string_per_rank, "argument-mismatch H5Awrite") { ON_ALL(attribute(file, "host", string_type(H5T_VARIABLE), &(const char *){own("node")})); }
 MODE(groups_in_own_order, "collective-mismatch,argument-mismatch H5Gcreate") { ON_ALL((group(file, rank ? "a" : "b"), group(file, rank ? "b" : "a"))); }
 
+/* Names that look like h5py's temporary ones, but last. */
+#define DIGEST "0123456789abcdef0123456789abcde"
+MODE(digest_name_per_rank, "argument-mismatch H5Acreate")
+{
+    hid_t file = create(path);
+    attribute(file, own(DIGEST), INT, &size);
+    H5Fflush(file, H5F_SCOPE_LOCAL);
+    H5Arename(file, own(DIGEST), "count");
+    H5Fclose(file);
+}
+
+MODE(digest_names_renamed, "clean")
+{
+    hid_t file = create(path);
+    attribute(file, DIGEST "0", INT, &size), attribute(file, DIGEST "1", INT, &size);
+    OK(H5Arename(file, DIGEST "0", "first"));
+    OK(H5Arename(file, DIGEST "1", "second"));
+    H5Fclose(file);
+}
+
 MODE(attribute_written_on_rank0, "collective-mismatch H5Awrite")
 {
     hid_t file = filled(path), step = H5Aopen_by_name(file, "run", "step", DEFAULT, DEFAULT);

@@ -23,6 +23,21 @@ switch fault {
         MPI_File_write_at_all(file, #{ offset: 4 * rank, bytes: 8 });
         MPI_File_close(file);
     }
+    // The next record begins inside the last rank's trailer, long after that was written.
+    "trailer" => {
+        let file = MPI_File_open("faults.dat");
+        if rank == 1 { MPI_File_write_at(file, #{ offset: 0, bytes: 16 }); }
+        MPI_Barrier();
+        MPI_File_write_at_all(file, #{ offset: 8 + 8 * rank, bytes: 8 });
+        MPI_File_close(file);
+    }
+    "dataset" => {
+        let file = H5Fcreate("faults.h5");
+        let field = H5Dcreate(file, "field", #{ dims: [3] });
+        H5Dwrite(field, #{ start: [rank], count: [2] });
+        H5Dclose(field);
+        H5Fclose(file);
+    }
     // A barrier without syncs does not make the write visible.
     "unsynced" => {
         let file = MPI_File_open("faults.dat");

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rankcheck_model::engine::Judge;
 use rankcheck_model::report::{CallSite, Counterexample, Finding, Kind, Outcome, Owner, RankState};
 use rankcheck_model::{Program, RankSet};
@@ -14,7 +15,10 @@ use crate::{Checker, finding};
 pub struct Fault {
     kind: Kind,
     owner: Owner,
-    guilty: Option<CallSite>,
+    /// The calls that must remain: the guilty one, and in a race the other one too.
+    guilty: Vec<CallSite>,
+    /// Of a race: what its title says is missing between the two calls, an order or the syncs.
+    missing: Option<String>,
     outcome: Option<Outcome>,
     /// The calls that fail or crash, each with the library function where it does.
     failures: BTreeSet<(String, Option<String>)>,
@@ -26,15 +30,17 @@ impl Fault {
     /// The root cause of `counterexample`. `None` if it has no finding.
     pub fn of(counterexample: &Counterexample) -> Option<Self> {
         let Counterexample { findings, .. } = counterexample;
-        let Finding { kind, owner, sites, symptom, .. } = findings.first()?;
+        let Finding { kind, owner, title, sites, symptom, .. } = findings.first()?;
         let groups = symptom.iter().flat_map(|symptom| &symptom.groups);
         let failed =
             groups.filter(|group| matches!(group.state, RankState::Aborted | RankState::Crashed));
         let misuses = findings.iter().filter(|finding| finding.owner == Owner::Application);
+        let is_race = *kind == Kind::DataRace;
         Some(Self {
             kind: *kind,
             owner: *owner,
-            guilty: sites.first().cloned(),
+            guilty: sites.iter().take(1 + usize::from(is_race)).cloned().collect(),
+            missing: title.rsplit_once("`, ").filter(|_| is_race).map(|(_, end)| end.into()),
             outcome: symptom.as_ref().map(|symptom| symptom.outcome),
             failures: failed
                 .map(|group| (group.site.call.clone(), group.stack.last().cloned()))
@@ -54,10 +60,14 @@ impl Fault {
         let place = |site: &CallSite| {
             (site.call.clone(), site.file.clone(), site.line, site.function.clone())
         };
-        let same_call =
-            |guilty| smaller.findings[0].sites.iter().any(|site| place(site) == place(guilty));
+        let mut unmatched = smaller.findings[0].sites.iter().collect_vec();
+        let remains = |guilty| {
+            let at = unmatched.iter().position(|site| place(site) == place(guilty));
+            at.map(|at| unmatched.swap_remove(at)).is_some()
+        };
         self.is_like(&other)
-            && self.guilty.as_ref().is_none_or(same_call)
+            && self.guilty.iter().all(remains)
+            && self.missing == other.missing
             && other.failures.is_subset(&self.failures)
             && other.misuses.is_subset(&self.misuses)
     }

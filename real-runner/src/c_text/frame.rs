@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::comment;
+use super::{CText, comment};
 use crate::rank_program::HELPERS;
 
 /// The headers that declare what the lowering calls, besides MPI and HDF5.
@@ -38,11 +38,11 @@ fn words(code: &str) -> impl Iterator<Item = &str> {
     outside.flat_map(|part| part.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'))
 }
 
-/// The sections of `helpers.c` that `used` needs. What they use themselves is added to it.
+/// The sections of `helpers.c` and `checks.c` that `used` needs. What they use themselves is added to it.
 fn helpers(used: &mut BTreeSet<&str>) -> Vec<&'static str> {
-    let sections = HELPERS
-        .split("\n//: ")
-        .skip(1)
+    let sections = [HELPERS, include_str!("checks.c")]
+        .into_iter()
+        .flat_map(|file| file.split("\n//: ").skip(1))
         .filter_map(|section| section.split_once('\n'))
         .collect_vec();
     let mut needed = Vec::new();
@@ -59,7 +59,7 @@ fn helpers(used: &mut BTreeSet<&str>) -> Vec<&'static str> {
 }
 
 /// The whole file, with `body` as the calls of `main`.
-pub fn around(body: &str, declarations: &[String], title: &str, size: u32) -> String {
+pub fn around(body: &str, declarations: &[String], title: &str, size: u32) -> CText {
     let code = body.lines().map(|line| {
         line.rsplit_once("/* ").filter(|_| line.ends_with("*/")).map_or(line, |(code, _)| code)
     });
@@ -80,15 +80,13 @@ pub fn around(body: &str, declarations: &[String], title: &str, size: u32) -> St
         .chain(includes.into_iter().map(String::from));
     let checks =
         CHECKS.iter().filter(|(name, _)| used.contains(name)).map(|(_, line)| *line).collect_vec();
-    let compiler = if hdf5 { "h5pcc" } else { "mpicc" };
+    // A static HDF5 would be hidden from `rankcheck run`.
+    let compiler = if hdf5 { "h5pcc -shlib" } else { "mpicc" };
     let libraries = if used.contains("dlsym") { " -ldl" } else { "" };
+    let build = format!("{compiler} repro.c -o repro{libraries}");
 
-    let mut lines = vec![
-        comment(title),
-        comment(&format!(
-            "{compiler} repro.c -o repro{libraries} && mpiexec -n {size} ./repro OUTPUT_FILE"
-        )),
-    ];
+    let usage = format!("{build} && mpiexec -n {size} ./repro OUTPUT_FILE");
+    let mut lines = vec![comment(title), comment(&usage)];
     if ["asprintf", "dlsym", "F_OFD_SETLK"].iter().any(|word| used.contains(word)) {
         lines.push("#define _GNU_SOURCE 1".into());
     }
@@ -112,5 +110,5 @@ pub fn around(body: &str, declarations: &[String], title: &str, size: u32) -> St
 }}
 "#
     ));
-    lines.join("\n")
+    CText { source: lines.join("\n"), build }
 }

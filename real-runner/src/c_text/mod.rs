@@ -1,5 +1,6 @@
 //! `repro.c`: a program's C calls as one SPMD source file that needs nothing of rankcheck.
 
+mod checks;
 mod frame;
 mod statement;
 
@@ -7,25 +8,27 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use anyhow::{Result, ensure};
-use itertools::{Itertools, izip};
-use rankcheck_model::report::{CallSite, Counterexample, Kind, RankState};
+use itertools::Itertools;
+use rankcheck_model::report::{CallSite, Counterexample, Finding, RankState};
 use rankcheck_model::{Program, RankId};
 
+use self::checks::Checks;
 use self::statement::{Names, Shape};
-use crate::content::Intent;
 use crate::lower::Lowering;
-use crate::runner::RankTrace;
-use crate::script::{Arg, Block, Failure, Op};
+use crate::script::Block;
 use crate::spmd::{self, Line, Node};
 use crate::steering::{Place, Steering, places};
 
-/// The reproducer of `found`, with the steering that it needs and comments at the calls involved.
-pub fn c_text(found: &Counterexample) -> Result<String> {
-    c_text_steered(found, &Steering::of(found))
+/// A C program.
+pub struct CText {
+    /// Its source.
+    pub source: String,
+    /// The command that builds `repro.c` into `repro`.
+    pub build: String,
 }
 
-/// The same under any `steering`.
-pub fn c_text_steered(found: &Counterexample, steering: &Steering) -> Result<String> {
+/// The reproducer of `found`, with the steering that it needs and comments at the calls involved.
+pub fn c_text(found: &Counterexample) -> Result<CText> {
     let mut notes: BTreeMap<Place, BTreeSet<String>> = BTreeMap::new();
     let mut note = |site: &CallSite, text: String| {
         let place = site.ranks.first().map(|rank| (rank, site.step));
@@ -54,38 +57,12 @@ pub fn c_text_steered(found: &Counterexample, steering: &Steering) -> Result<Str
     }
     let title =
         finding.map_or_else(|| "A reproducer".into(), |f| format!("{}: {}", f.kind, f.title));
-    let verifies = finding.is_some_and(|finding| finding.kind == Kind::WrongData);
-    print(&found.program, steering, &title, &notes, verifies)
+    print(&found.program, &Steering::of(found), &title, &notes, finding)
 }
 
 /// The C text of any program that does not branch.
-pub fn c_text_of(program: &Program, steering: &Steering, title: &str) -> Result<String> {
-    print(program, steering, title, &BTreeMap::new(), false)
-}
-
-/// Makes each rank end by reading back what it wrote to plain files, so that lost data fails the job.
-fn add_verification(program: &Program, lowering: &Lowering, ranks: &mut [Vec<Block>]) {
-    const MOST_CHECKS: usize = 4096;
-    let traces = izip!(0.., &program.ranks, &*ranks)
-        .map(|(rank, text, blocks)| RankTrace::foreseen(RankId(rank), &text.steps, blocks));
-    let intent = Intent::of(&traces.collect_vec(), &program.files);
-    for (path, range, byte, rank) in intent.certain().into_iter().take(MOST_CHECKS) {
-        let path = Arg::Path { prefix: String::new(), number: lowering.file_number(path) };
-        let args = vec![
-            path,
-            range.start.into(),
-            (range.end - range.start).into(),
-            u32::from(byte).into(),
-        ];
-        let op = Op {
-            function: "expect_bytes".into(),
-            args,
-            result: None,
-            failure: Failure::Never,
-            comment: None,
-        };
-        ranks[rank.index()].push(Block { ops: vec![op], ..Block::default() });
-    }
+pub fn c_text_of(program: &Program, steering: &Steering, title: &str) -> Result<CText> {
+    print(program, steering, title, &BTreeMap::new(), None)
 }
 
 fn print(
@@ -93,8 +70,8 @@ fn print(
     steering: &Steering,
     title: &str,
     notes: &BTreeMap<Place, BTreeSet<String>>,
-    verifies: bool,
-) -> Result<String> {
+    finding: Option<&Finding>,
+) -> Result<CText> {
     let lowering = Lowering::new(program, steering);
     let blocks = |rank| -> Result<Vec<Block>> {
         let (_, script) = lowering.start(RankId(rank))?;
@@ -105,8 +82,8 @@ fn print(
         Ok(script.blocks)
     };
     let mut ranks: Vec<_> = (0..program.size()).map(blocks).try_collect()?;
-    if verifies {
-        add_verification(program, &lowering, &mut ranks);
+    if let Some(finding) = finding {
+        Checks { program, lowering: &lowering, ranks: &mut ranks }.add(finding);
     }
     let names = Names::of(ranks.iter().flatten());
     let lines = (0..).map(RankId).zip(&ranks).map(|(rank, blocks)| {

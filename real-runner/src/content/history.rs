@@ -24,7 +24,7 @@ impl Moment {
     /// After the job.
     pub const END: Self = Self { host: 0, start: u64::MAX, end: u64::MAX };
 
-    fn overlaps(self, other: Self) -> bool {
+    pub fn overlaps(self, other: Self) -> bool {
         let measured = self.host == other.host && self.end.max(other.end) < u64::MAX;
         measured && !self.precedes(other) && !other.precedes(self)
     }
@@ -85,15 +85,21 @@ impl<'a> History<'a> {
         Some(Self { cuts, writes })
     }
 
-    /// Where the last write was seen to run at the same time as another rank's of another value.
-    pub fn contested(&self) -> impl Iterator<Item = (u64, [&'a Access; 2])> {
+    /// Where a write is followed by the last one there, which has another value.
+    pub fn overwritten(&self) -> impl Iterator<Item = (u64, [&'a Access; 2])> {
         self.cuts.iter().zip(&self.writes).flat_map(|(&offset, covering)| {
             let last = covering.iter().copied().max_by_key(|write| write.during.start);
             covering.iter().filter_map(move |&other| {
-                let last = last.filter(|last| last.during.overlaps(other.during))?;
-                (last.byte? != other.byte?).then_some((offset, [other, last]))
+                (last?.byte? != other.byte?).then_some((offset, [other, last?]))
             })
         })
+    }
+
+    /// The first byte that both of `pair` write.
+    pub fn shared_by(&self, pair: [Place; 2]) -> Option<u64> {
+        let has = |covering: &[&Access], place| covering.iter().any(|write| write.place == place);
+        let mut pieces = self.cuts.iter().zip(&self.writes);
+        Some(*pieces.find(|(_, covering)| pair.iter().all(|&place| has(covering, place)))?.0)
     }
 
     /// The pieces whose final value is certain, each with its last write.
@@ -173,7 +179,8 @@ mod tests {
         let at_once = [write(0..8, 1, 0, 25), write(4..10, 2, 20, 30)];
         assert_eq!(first_wrong(&at_once, &[(1, 8), (2, 4)]), None);
         assert_eq!(first_wrong(&at_once, &[(1, 9), (2, 3)]), Some(8));
-        let contested = |writes| History::new(writes).unwrap().contested().map(|(at, _)| at).next();
-        assert_eq!([contested(&in_turn), contested(&at_once)], [None, Some(4)]);
+        let overwritten =
+            History::new(&in_turn).unwrap().overwritten().map(|(at, _)| at).collect_vec();
+        assert_eq!(overwritten, [4]);
     }
 }

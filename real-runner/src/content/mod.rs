@@ -136,39 +136,50 @@ impl Intent {
 
     /// What plain files must hold at the end: the file, the bytes, their value and their writer.
     pub(crate) fn certain(&self) -> Vec<(&Name, std::ops::Range<u64>, u8, RankId)> {
-        let plain = self.targets.iter().filter(|(object, target)| {
-            self.is_checked(object) && !self.is_checked_hdf5(object) && !target.unplaced
+        let plain = self.histories().filter(|(object, _)| !self.is_checked_hdf5(object));
+        let pieces = plain.flat_map(|(object, history)| {
+            let known =
+                |(range, last): (_, &Access)| Some((&object.file, range, last.byte?, last.place.0));
+            history.certain().filter_map(known).collect_vec()
         });
-        let mut all = Vec::new();
-        for (object, target) in plain {
-            let Some(history) = History::new(&target.writes) else { continue };
-            all.extend(
-                history.certain().filter_map(|(range, last)| {
-                    Some((&object.file, range, last.byte?, last.place.0))
-                }),
-            );
-        }
-        all
+        pieces.collect()
     }
 
-    /// Two writes, both `wanted`, that ran at once on the same bytes, so that one of them is lost.
-    pub(crate) fn collision(&self, wanted: impl Fn(Place) -> bool) -> Option<Damage> {
-        let mut placed = self
+    fn histories(&self) -> impl Iterator<Item = (&Object, History<'_>)> {
+        let placed = self
             .targets
             .iter()
             .filter(|(object, target)| self.is_checked(object) && !target.unplaced);
-        placed.find_map(|(object, target)| {
-            let history = History::new(&target.writes)?;
-            let mut pairs =
-                history.contested().map(|(offset, pair)| (offset, pair.map(|write| write.place)));
-            let (offset, [a, b]) = pairs.find(|(_, [a, b])| wanted(*a) && wanted(*b))?;
-            let summary = format!(
-                "{} and {} wrote byte {offset} of {} at the same time, and one value is lost",
-                a.0,
-                b.0,
-                describe(object)
-            );
-            Some(Damage::new(summary, vec![a, b]))
+        placed.filter_map(|(object, target)| Some((object, History::new(&target.writes)?)))
+    }
+
+    /// A byte that both of `pair` write.
+    pub(crate) fn overlap(&self, pair: [Place; 2]) -> Option<(&Object, u64)> {
+        self.histories().find_map(|(object, history)| Some((object, history.shared_by(pair)?)))
+    }
+
+    /// A value that is lost for good between the `racing` writes, or between two that are `alike`
+    /// and ran at once.
+    pub(crate) fn collision(
+        &self,
+        racing: [Place; 2],
+        alike: impl Fn(Place) -> bool,
+    ) -> Option<Damage> {
+        self.histories().find_map(|(object, history)| {
+            history.overwritten().find_map(|(offset, [earlier, last])| {
+                let (places, name) = ([earlier.place, last.place], describe(object));
+                let [a, b] = places.map(|(rank, _)| rank);
+                let summary = if earlier.during.overlaps(last.during) {
+                    places.into_iter().all(&alike).then(|| {
+                        format!("{a} and {b} wrote byte {offset} of {name} at the same time, and one value is lost")
+                    })
+                } else {
+                    places.iter().all(|place| racing.contains(place)).then(|| {
+                        format!("{a} and {b} both wrote byte {offset} of {name}, and one value is lost")
+                    })
+                };
+                Some(Damage::new(summary?, places.into()))
+            })
         })
     }
 

@@ -48,6 +48,8 @@ pub(super) struct Identifiers {
     known: FxHashMap<i64, Option<Identifier>>,
     /// The path behind each object reference that the rank has made, by file and address.
     pub references: FxHashMap<(Name, i64), Name>,
+    /// The attribute that is about to lose its temporary name: its object, and that name.
+    pub temporary: Option<(Name, Name)>,
 }
 
 impl Identifiers {

@@ -8,7 +8,7 @@ use super::mpi::datatype;
 use super::selection::{dims, select};
 use super::{NOT_MODELLED, Outcome, Stop, Translator, communicates};
 use crate::recording::Fields;
-use crate::recording::format::Key;
+use crate::recording::format::{Api, Key, Origin};
 use crate::recording::log::Logged;
 
 /// Stands for a call's datatype and property lists. The default lists give 0.
@@ -16,16 +16,22 @@ pub(super) fn properties(fields: Fields) -> u64 {
     fields.ints(Key::Properties).fold(0, |all: u64, digest| all.rotate_left(17) ^ digest as u64)
 }
 
-/// h5py 3.7 replaces an attribute through a name that each rank draws at random. It renames
-/// that at once, so the name leaves no trace and need not agree.
-fn is_scratch(call: Logged, name: &str) -> bool {
+/// Whether `creation` gives its attribute a temporary `name`. h5py 3.7 draws 32 hexadecimal digits
+/// on each rank, writes the attribute, and renames it. Such names differ, but have one length and
+/// are gone before the application does anything else with its files.
+fn is_temporary(creation: Logged, name: &str) -> bool {
     const SOON: usize = 256;
-    let renames = |later: Logged| {
-        later.name().starts_with("H5Arename") && later.entry.text(Key::Name) == name
+    let calls = creation.onward().skip(1).filter(|call| call.origin == Origin::User).take(SOON);
+    let mut calls = calls.take_while(|call| {
+        call.api() == Api::Hdf5
+            && !call.name().starts_with("H5F")
+            && !call.name().contains("create")
+    });
+    let renames = |call: Logged| {
+        let same = |key| call.entry.get(key) == creation.entry.get(key);
+        call.name().starts_with("H5Arename") && call.entry.text(Key::Name) == name && same(Key::Id)
     };
-    name.len() == 32
-        && name.bytes().all(|digit| digit.is_ascii_hexdigit())
-        && call.onward().take(SOON).any(renames)
+    name.len() == 32 && name.bytes().all(|digit| digit.is_ascii_hexdigit()) && calls.any(renames)
 }
 
 fn dataset(fields: Fields) -> args::Dataset {
@@ -205,6 +211,13 @@ impl Translator<'_, '_> {
             shape: results.has(Key::Layout).then(|| Box::new(dataset(results))),
         };
         let collective = fields.flag(Key::Collective);
+        if matches!(row, Call::H5Acreate(_)) && is_temporary(call, &name) {
+            self.draft.note(call, "gives a temporary name, which was not compared between ranks");
+            self.hdf5.temporary = Some((at.path.clone(), name.clone()));
+        }
+        let temporary =
+            self.hdf5.temporary.as_ref().is_some_and(|own| (&own.0, &own.1) == (&at.path, &name));
+        self.hdf5.temporary.take_if(|_| temporary && matches!(row, Call::H5Arename(_)));
         match &mut row {
             Call::Transfer(_, a) => *a = args::Transfer { collective, ..self.part(call, fields)? },
             Call::Transfers(_, a) => {
@@ -225,7 +238,7 @@ impl Translator<'_, '_> {
             | Call::H5Adelete(a) => {
                 *a = args::Attribute {
                     loc,
-                    name: if is_scratch(call, &name) { "scratch".into() } else { name.clone() },
+                    name: if temporary { "(temporary)".into() } else { name.clone() },
                     to: fields.text(Key::To).into(),
                     object: reach(&fields.text(Key::Object)),
                     dims: dims(fields, Key::Dims),
