@@ -12,9 +12,9 @@ use rankcheck_real_runner::recording::{Evidence, Recording};
 use serde::Deserialize;
 
 use crate::options::ScenarioOptions;
-use crate::output::Stored;
 use crate::render::source;
 use crate::scenario::{Instance, Scenario, Settings};
+use crate::stored::Stored;
 
 /// The size of the largest file that is read.
 pub const MAX_FILE_BYTES: u64 = 512 << 20;

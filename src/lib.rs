@@ -13,6 +13,7 @@ pub mod replay;
 pub mod reproducer;
 pub mod scenario;
 mod status;
+pub mod stored;
 pub mod suite;
 pub mod view;
 

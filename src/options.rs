@@ -12,7 +12,7 @@ use crate::range::{Checked, RankOptions};
 use crate::scenario::{Expectation, Settings};
 use crate::suite::{Case, CiOptions};
 use crate::view::ViewOptions;
-use crate::{Status, output, render};
+use crate::{Status, output, render, stored};
 
 /// `--ranks` and `--set`.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -148,7 +148,7 @@ pub struct ReportOptions {
 impl ReportOptions {
     /// Refuses to replace a file that is not ours. Call it before long work.
     pub fn ensure_writable(&self) -> Result<()> {
-        self.out.iter().try_for_each(|folder| output::ensure_savable(folder))?;
+        self.out.iter().try_for_each(|folder| stored::ensure_savable(folder))?;
         self.view.ensure_writable()?;
         self.ci.ensure_writable()
     }
@@ -156,7 +156,7 @@ impl ReportOptions {
     /// Saves and prints the report on `program`, and gives the status that goes with it.
     pub fn deliver(&self, checked: &Checked, program: &Program) -> Result<Status> {
         if let Some(folder) = &self.out {
-            output::save(folder, checked, program)?;
+            stored::save(folder, checked, program)?;
         }
         if self.ci.junit.is_some() || self.ci.sarif.is_some() {
             let first = program.ranks.iter().find_map(|text| text.steps.first());

@@ -60,6 +60,11 @@ pub struct SiteOptions {
 }
 
 impl SiteOptions {
+    /// The folders of `--dir`, or else the working one.
+    pub fn dirs_or_here(&self) -> Vec<PathBuf> {
+        if self.dirs.is_empty() { vec![".".into()] } else { self.dirs.clone() }
+    }
+
     /// A runner for `stack`. The first one for a stack builds the rank program.
     pub fn runner(&self, stack: Stack) -> Result<Runner> {
         let mut site = Site::default();

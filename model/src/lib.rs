@@ -7,6 +7,9 @@
 //!
 //! What counts as wrong is the business of `rankcheck-properties`.
 
+#[macro_use]
+mod words;
+
 pub mod call;
 pub mod engine;
 pub mod fs;

@@ -8,17 +8,6 @@ use crate::profile::Profile;
 use crate::program::{Program, Step};
 use crate::ranks::{RankId, RankSet};
 
-macro_rules! words {
-    ($( $(#[doc = $doc:literal])* $name:ident { $($body:tt)* } )*) => { $(
-        $(#[doc = $doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        #[derive(strum::Display, strum::EnumString, strum::EnumIter, strum::IntoStaticStr)]
-        #[serde(rename_all = "kebab-case")]
-        #[strum(serialize_all = "kebab-case")]
-        pub enum $name { $($body)* }
-    )* };
-}
-
 words! {
     /// The answer of a check.
     Verdict {

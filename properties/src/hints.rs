@@ -1,7 +1,5 @@
 //! Hints that look mistyped. Libraries ignore them without a word, so they change no verdict.
 
-use std::sync::Arc;
-
 use itertools::Itertools;
 use rankcheck_model::Program;
 use rankcheck_model::call::{Call, Hints};
@@ -60,8 +58,7 @@ fn doubt(key: &str, value: &str) -> Option<String> {
 
 /// A note, with its place, for each doubtful hint before the ranks' first branches.
 pub(crate) fn doubts(program: &Program) -> Vec<String> {
-    let texts = program.ranks.iter().dedup_by(|a, b| Arc::ptr_eq(a, b));
-    let hints = texts.flat_map(|text| &text.steps).flat_map(|step| {
+    let hints = program.texts().flat_map(|text| &text.steps).flat_map(|step| {
         given(&step.call).into_iter().flat_map(|hints| &hints.0).map(|hint| (hint, &step.site))
     });
     let notes = hints.unique().filter_map(|((key, value), site)| {

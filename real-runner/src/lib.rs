@@ -1,5 +1,6 @@
 //! Runs programs on real MPI and HDF5.
 
+mod atomic;
 mod c_text;
 mod confirm;
 pub mod conform;
@@ -20,6 +21,7 @@ pub mod spmd;
 pub mod stack;
 mod steering;
 
+pub use atomic::write_atomically;
 pub use c_text::{CText, c_text, c_text_of};
 pub use content::Damage;
 pub use lower::{EXISTING_BYTE, EXISTING_BYTES};

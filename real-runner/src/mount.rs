@@ -66,16 +66,25 @@ impl Mount {
     }
 }
 
+/// The mount option that gives `locks`.
+pub(crate) fn option(filesystem: FileSystem, locks: Locks) -> &'static str {
+    match (filesystem, locks) {
+        (FileSystem::Lustre, Locks::NodeLocal) => "localflock",
+        (FileSystem::Lustre, Locks::Unsupported) => "noflock",
+        (FileSystem::Lustre, _) => "flock",
+        (_, Locks::NodeLocal) => "nolock",
+        (_, Locks::Unsupported) => "no lock support",
+        _ => "working locks",
+    }
+}
+
 /// Such as "ext4" or "lustre (flock, 2 x 65536)".
 impl fmt::Display for Mount {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let locks = match (self.filesystem, self.locks) {
-            (FileSystem::Lustre, Locks::Coherent) => "flock",
-            (FileSystem::Lustre, Locks::NodeLocal) => "localflock",
-            (FileSystem::Lustre, _) => "noflock",
-            (_, Locks::NodeLocal) => "nolock",
-            _ => return f.write_str(&self.name),
-        };
+        if self.filesystem != FileSystem::Lustre && self.locks != Locks::NodeLocal {
+            return f.write_str(&self.name);
+        }
+        let locks = option(self.filesystem, self.locks);
         let layout = self.layout.map(|layout| format!(", {layout}")).unwrap_or_default();
         write!(f, "{} ({locks}{layout})", self.name)
     }

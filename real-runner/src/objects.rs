@@ -2,16 +2,9 @@
 
 use itertools::Itertools;
 use rankcheck_model::call::{Call, Handle, Name};
+use rankcheck_model::profile::Driver;
 use rankcheck_model::program::Step;
 use rustc_hash::FxHashMap;
-
-/// The prefixes by which a path names ROMIO's driver.
-const DRIVERS: [&str; 3] = ["ufs:", "nfs:", "lustre:"];
-
-/// A path's driver prefix, which may be empty, and the rest.
-pub fn split_prefix(path: &str) -> (&str, &str) {
-    path.split_at(DRIVERS.iter().find(|name| path.starts_with(**name)).map_or(0, |name| name.len()))
-}
 
 /// A file, or something in an HDF5 file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,7 +20,7 @@ pub struct Object {
 impl Object {
     /// A file, or its root group.
     pub fn root(file: &str) -> Self {
-        Self { file: split_prefix(file).1.into(), path: String::new(), attribute: None }
+        Self { file: Driver::of_prefix(file).1.into(), path: String::new(), attribute: None }
     }
 
     /// The object that `name` leads to from this one.

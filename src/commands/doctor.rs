@@ -1,6 +1,6 @@
 //! `rankcheck doctor`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
@@ -126,11 +126,7 @@ impl Args {
     }
 
     fn checks(&self) -> Vec<Check> {
-        let folders = if self.site.dirs.is_empty() {
-            vec![PathBuf::from(".")]
-        } else {
-            self.site.dirs.clone()
-        };
+        let folders = self.site.dirs_or_here();
         let mut checks = folders
             .iter()
             .map(|folder| check("file system", file_system(folder), FOLDER))

@@ -60,8 +60,7 @@ fn input(
 impl Args {
     /// The options once for each lock mode among the folders.
     fn sites(&self) -> Result<Vec<(Locks, SiteOptions)>> {
-        let dirs =
-            if self.site.dirs.is_empty() { vec![".".into()] } else { self.site.dirs.clone() };
+        let dirs = self.site.dirs_or_here();
         let modes: Vec<_> =
             dirs.iter().map(|dir| Mount::of(dir).map(|mount| mount.locks)).try_collect()?;
         let site = |&locks: &Locks| {

@@ -2,13 +2,13 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use itertools::Itertools;
 use rankcheck_model::Program;
-use rankcheck_model::program::{End, Reply, Text};
+use rankcheck_model::program::Reply;
 use rankcheck_model::report::Verdict;
 use rankcheck_properties::props::{Claim, Coverage, Props, Trial};
 use rayon::prelude::*;
@@ -242,14 +242,7 @@ impl Args {
 
 /// `program` along the arms of a reply of 0. Those of a generated program all go on alike.
 fn straight(program: &Program) -> Program {
-    Program::new(program.ranks.iter().map(|text| {
-        let next = |text: &Arc<Text>| match &text.end {
-            End::Branch(branch) => branch.arm(Reply::default()).ok(),
-            _ => None,
-        };
-        let texts = std::iter::successors(Some(text.clone()), next);
-        Text::new(texts.flat_map(|text| text.steps.clone()).collect())
-    }))
+    Program::new(program.ranks.iter().map(|text| text.along(|_| Some(Reply::default()))))
 }
 
 fn scenario(props: &Props, case: u64, program: &Program, expected: Option<Expectation>) -> String {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rankcheck_real_runner::recording::{Ending, Recorder, Recording};
 
-use crate::{Status, options, output, render};
+use crate::{Status, options, render, stored};
 
 /// The job, and how to record it.
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ impl JobOptions {
     /// Runs the job, with its logs in `folder`. With `quiet`, it prints only to standard error.
     pub fn record(&self, folder: &Path, ends_stalls: bool, quiet: bool) -> Result<Recording> {
         let mut recorder = Recorder::new(folder, self.inner_calls)?;
-        output::clear(folder)?;
+        stored::clear(folder)?;
         (recorder.ends_stalls, recorder.limit) = (ends_stalls, self.timeout);
         let mut command = recorder.command(&self.command)?;
         if quiet {
@@ -64,7 +64,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        output::ensure_savable(&self.out)?;
+        stored::ensure_savable(&self.out)?;
         let recording = self.job.record(&self.out, self.end_hangs, false)?;
         let (ranks, folder) = (recording.logs().count() as u64, self.out.display());
         tell(&format!("recorded {}; see `rankcheck check {folder}`", render::count(ranks, "rank")));

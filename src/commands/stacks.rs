@@ -9,7 +9,7 @@ use rankcheck_real_runner::stack::{self, CATALOG, Location, Stack};
 use rayon::prelude::*;
 use serde_json::json;
 
-use crate::options::FormatOptions;
+use crate::options::{FormatOptions, assignment};
 use crate::{Status, output};
 
 /// List, register and install real MPI and HDF5 libraries
@@ -63,11 +63,6 @@ fn installable() -> PossibleValuesParser {
     CATALOG.iter().map(|package| PossibleValue::new(package.name).help(package.description)).into()
 }
 
-fn assignment(text: &str) -> Result<(String, String)> {
-    let (key, value) = text.split_once('=').context("it has no `=`")?;
-    Ok((key.into(), value.into()))
-}
-
 impl Args {
     pub fn run(self) -> Result<Status> {
         let show = |stack: Stack| output::print(format!("{}: {stack}", stack.name));
@@ -96,7 +91,7 @@ impl Args {
                     .env("MPIEXEC", mpiexec)
                     .env("MPICC", stack.mpicc)
                     .env("H5PCC", stack.h5pcc);
-                output::print(stack::exports(&launcher).trim_end())?;
+                output::print(stack::exports(&launcher)?.trim_end())?;
             }
         }
         Ok(Status::Clean)

@@ -41,7 +41,7 @@ pub fn names() -> Value {
 pub fn list() -> String {
     let named = columns(NAMED.iter().map(|named| (named.name, named.description)));
     let variants = columns(Defect::all().map(|d| (d.name(), sentence(d.description()))));
-    let settings = settings(&Profile::default()).into_iter();
+    let settings = Profile::default().settings().into_iter();
     let settings = columns(settings.map(|(key, value)| (format!("{key}={value}"), meaning(key))));
     format!(
         "Profiles:\n{named}\n\nVariants:\n{variants}\n\nSettings, with their defaults:\n{settings}"
@@ -50,7 +50,7 @@ pub fn list() -> String {
 
 /// The settings of `profile`, and the defects that it has.
 pub fn describe(profile: &Profile) -> String {
-    let settings = columns(settings(profile));
+    let settings = columns(profile.settings());
     let defects = Defect::all().filter(|&defect| profile.has(defect));
     let defects = columns(defects.map(|d| (d.name(), sentence(d.description()))));
     let defects = if defects.is_empty() { "  none" } else { &defects };
@@ -63,7 +63,7 @@ pub fn page() -> String {
     let named = NAMED.iter().map(|n| [code(&[n.name]), n.description.into(), code(n.settings)]);
     let variants =
         Defect::all().map(|d| [code(&[d.name()]), sentence(d.description()), code(d.habitat())]);
-    let settings = settings(&Profile::default()).into_iter();
+    let settings = Profile::default().settings().into_iter();
     let settings = settings.map(|(key, value)| [code(&[key]), value, meaning(key)]);
     [
         INTRODUCTION,
@@ -79,19 +79,6 @@ pub fn page() -> String {
         ),
     ]
     .join("\n\n")
-}
-
-/// Each key with its value as `--profile` takes it.
-fn settings(profile: &Profile) -> Vec<(&'static str, String)> {
-    fn text(value: &Value) -> String {
-        match value {
-            Value::String(text) => text.clone(),
-            Value::Array(items) => items.iter().map(text).join(","),
-            other => other.to_string(),
-        }
-    }
-    let values = json!(profile);
-    Profile::FIELD_NAMES.iter().map(|&key| (key, text(&values[key]))).collect()
 }
 
 fn meaning(key: &str) -> String {

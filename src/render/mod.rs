@@ -3,6 +3,7 @@
 //! The text carries colour codes. [`output::print`](crate::output::print) and [`plain`] drop them.
 
 pub(crate) mod finding;
+pub(crate) mod recording;
 pub mod replay;
 pub(crate) mod source;
 pub(crate) mod symptom;

@@ -11,9 +11,10 @@ use rankcheck_properties::Checker;
 use rankcheck_properties::shrink::Fault;
 use rankcheck_real_runner::{CText, c_text};
 
-use crate::output::{self, Stored};
+use crate::output;
 use crate::render::tame;
 use crate::scenario::{Expectation, Listing, Scenario, Settings};
+use crate::stored::{self, Stored};
 
 pub use reduction::Reduction;
 pub use report::Observed;
@@ -96,7 +97,7 @@ fn same_fault(original: &Counterexample, report: Report) -> Option<Counterexampl
 /// Refuses a `folder` in which a file that is not ours would be replaced.
 pub fn ensure_writable(folder: &Path) -> Result<()> {
     ensure!(!folder.as_os_str().is_empty(), "`--out` names no folder");
-    output::ensure_savable(folder)?;
+    stored::ensure_savable(folder)?;
     let ours = |text: &str| text.lines().next().is_some_and(|line| line.contains(MARK));
     [C_FILE, SCENARIO_FILE, REPORT_FILE]
         .iter()

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use rankcheck_model::Program;
-use rankcheck_model::program::{End, Reply, Text};
+use rankcheck_model::program::Text;
 use rankcheck_model::report::{Counterexample, Finding, Kind, Outcome, Owner, RankState, Symptom};
 use rankcheck_properties::Checker;
 use rankcheck_properties::shrink::{self, Shrinker, Shrunk};
+use rankcheck_real_runner::runner::RankTrace;
 use rankcheck_real_runner::{Observation, Runner, Steering};
 
 use super::{Observed, Reproducer, same_fault};
@@ -158,19 +159,10 @@ fn troubled(symptom: &Symptom) -> impl Iterator<Item = &rankcheck_model::report:
 
 /// `program` with each branch replaced by the arm that the real run took.
 fn as_run(program: &Program, seen: &Observation) -> Program {
-    let straight = |(text, trace): (&Arc<Text>, &rankcheck_real_runner::runner::RankTrace)| {
-        let mut whole = Text::clone(text);
-        while let End::Branch(branch) = whole.end.clone() {
-            let last = trace.calls.iter().rfind(|call| call.step as usize + 1 == whole.steps.len());
-            let reply: Option<Reply> = last.and_then(|call| call.reply);
-            let cut = || {
-                Arc::new(Text { steps: Vec::new(), end: End::Unknown("the run ends here".into()) })
-            };
-            let arm = reply.and_then(|reply| branch.arm(reply).ok()).unwrap_or_else(cut);
-            whole.steps.extend(arm.steps.iter().cloned());
-            whole.end = arm.end.clone();
-        }
-        Arc::new(whole)
+    let straight = |(text, trace): (&Arc<Text>, &RankTrace)| {
+        Arc::new(
+            text.along(|step| trace.calls.iter().rfind(|call| call.step as usize == step)?.reply),
+        )
     };
     shrink::completed(&Program {
         ranks: program.ranks.iter().zip(&seen.ranks).map(straight).collect(),

@@ -9,7 +9,7 @@ use super::{Case, Plan, ShardOptions, SummaryOptions};
 use crate::options::{BudgetOptions, CheckOptions, ProfileOptions};
 use crate::range::Checked;
 use crate::scenario::{Expectation, Scenario, Settings};
-use crate::{Status, output};
+use crate::{Status, stored};
 
 /// The most cases in one command.
 pub const MAX_CASES: usize = 1 << 20;
@@ -100,10 +100,10 @@ impl TrialOptions {
         let expected = instance.expected.filter(|_| !trial.clean).unwrap_or(Expectation::CLEAN);
         let kept = folder.filter(|_| !expected.is_met_by(&checked.report));
         match (kept, folder) {
-            (Some(folder), _) => output::save(folder, &checked, &instance.program)?,
+            (Some(folder), _) => stored::save(folder, &checked, &instance.program)?,
             // What an earlier run has kept there is out of date.
             (None, Some(folder)) if folder.is_dir() => {
-                output::clear(folder)?;
+                stored::clear(folder)?;
                 _ = std::fs::remove_dir(folder);
             }
             _ => {}

@@ -1,6 +1,5 @@
 //! The lanes' calls in rows, where calls from one place share a row, and the steps beneath each.
 
-use std::hash::Hash;
 use std::time::{Duration, Instant};
 
 use itertools::{EitherOrBoth, Itertools};
@@ -9,7 +8,7 @@ use rankcheck_model::engine::{Event, Happening, Place};
 use rankcheck_model::program::Step;
 use rankcheck_model::report::{CallSite, Choice};
 use rankcheck_real_runner::recording::short_place;
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 use serde_json::{Value, json};
 use similar::{Algorithm, capture_diff_slices_deadline};
 
@@ -22,24 +21,7 @@ const CALLS: usize = 1 << 19;
 const STEPS: usize = 400;
 
 /// Numbers things in the order in which they come, so that the page holds each once.
-struct Table<T> {
-    numbers: FxHashMap<T, usize>,
-}
-
-impl<T: Hash + Eq> Table<T> {
-    fn new() -> Self {
-        Self { numbers: FxHashMap::default() }
-    }
-
-    fn number(&mut self, item: T) -> usize {
-        let count = self.numbers.len();
-        *self.numbers.entry(item).or_insert(count)
-    }
-
-    fn items(self) -> impl Iterator<Item = T> {
-        self.numbers.into_iter().sorted_by_key(|(_, number)| *number).map(|(item, _)| item)
-    }
-}
+type Table<T> = indexmap::IndexSet<T, FxBuildHasher>;
 
 /// The calls that `lane` has made: all, or else the `most` that are nearest to its marks.
 fn calls<'a>(story: &'a Story, lane: &Lane, most: usize) -> Vec<(u32, &'a Step)> {
@@ -114,12 +96,12 @@ fn arguments(call: &Call) -> String {
 
 /// The lanes, and the rows of their calls: a cell is `[index in the rank, site, arguments]`.
 pub fn timeline(story: &Story, sources: &mut Sources) -> Value {
-    let (mut sites, mut distinct) = (Table::new(), Table::new());
+    let (mut sites, mut distinct) = (Table::default(), Table::default());
     let most = CALLS / story.lanes.len();
     let cells = story.lanes.iter().map(|lane| {
         let cells = calls(story, lane, most).into_iter().map(|(index, step)| {
-            let site = sites.number((step.name(), &step.site));
-            (index, site, distinct.number(&*step.call))
+            let site = sites.insert_full((step.name(), &step.site)).0;
+            (index, site, distinct.insert_full(&*step.call).0)
         });
         cells.collect_vec()
     });
@@ -128,7 +110,7 @@ pub fn timeline(story: &Story, sources: &mut Sources) -> Value {
     let rows = align(&keys).into_iter().map(|row| {
         row.into_iter().zip(&cells).map(|(at, lane)| at.map(|at| lane[at])).collect_vec()
     });
-    let sites = sites.items().map(|(name, site)| {
+    let sites = sites.into_iter().map(|(name, site)| {
         let line = site.line.and_then(|line| sources.line(&site.file, line));
         let place = if site.file.is_empty() { "implied".into() } else { short_place(site) };
         json!([name, place, line.map(str::trim)])
@@ -138,7 +120,7 @@ pub fn timeline(story: &Story, sources: &mut Sources) -> Value {
         "lanes": story.lanes.iter().map(|one| lane(story, one)).collect_vec(),
         "rows": rows.collect_vec(),
         "sites": sites.collect_vec(),
-        "arguments": distinct.items().map(arguments).collect_vec(),
+        "arguments": distinct.into_iter().map(arguments).collect_vec(),
         "hiddenRanks": story.report.ranks as usize - shown,
         "traced": story.run.is_some(),
     })

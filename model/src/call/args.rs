@@ -460,3 +460,17 @@ arguments! {
         option agree(intermediate: bool),
     }
 }
+
+impl Sendrecv {
+    /// Its send and its receive.
+    pub fn halves(&self) -> (Send, Recv) {
+        let &Self { dest, source, comm, datatype, value, status, .. } = self;
+        let send = Send { dest, tag: self.sendtag, comm, count: self.sendcount, datatype, value };
+        (send, Recv { source, tag: self.recvtag, comm, count: self.recvcount, datatype, status })
+    }
+}
+
+impl FileAccess {
+    /// The least `dirty_threshold` that HDF5 takes.
+    pub const LEAST_THRESHOLD: u64 = 512;
+}

@@ -7,7 +7,10 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
+use documented::DocumentedFields;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use defect::Defect;
 pub use named::{NAMED, NamedProfile};
@@ -16,17 +19,6 @@ pub use named::{NAMED, NamedProfile};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Version(pub u16, pub u16, pub u16);
-
-macro_rules! words {
-    ($( $(#[doc = $doc:literal])* $name:ident { $($body:tt)* } )*) => { $(
-        $(#[doc = $doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
-        #[derive(strum::EnumIter, strum::EnumMessage)]
-        #[serde(rename_all = "kebab-case")]
-        #[strum(serialize_all = "kebab-case")]
-        pub enum $name { $($body)* }
-    )* };
-}
 
 words! {
     /// An implementation of MPI-IO.
@@ -80,8 +72,16 @@ words! {
     }
 }
 
+impl Driver {
+    /// The driver that a prefix such as `lustre:` names, and the rest of `path`.
+    pub fn of_prefix(path: &str) -> (Option<Self>, &str) {
+        let named = path.split_once(':').and_then(|(name, rest)| Some((name.parse().ok()?, rest)));
+        named.map_or((None, path), |(driver, rest)| (Some(driver), rest))
+    }
+}
+
 /// The libraries and the file system that are modelled.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, documented::DocumentedFields)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, DocumentedFields)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
     /// HDF5's release.
@@ -187,7 +187,6 @@ impl Profile {
     }
 
     fn set(&mut self, key: &str, value: &str) -> Result<(), ProfileError> {
-        use serde_json::Value;
         let Ok(Value::Object(mut settings)) = serde_json::to_value(&*self) else {
             unreachable!("a profile is a map")
         };
@@ -209,6 +208,19 @@ impl Profile {
         changed.validate()?;
         *self = changed;
         Ok(())
+    }
+
+    /// Each key with its value, as [`Self::apply`] takes them.
+    pub fn settings(&self) -> Vec<(&'static str, String)> {
+        fn text(value: &Value) -> String {
+            match value {
+                Value::String(text) => text.clone(),
+                Value::Array(items) => items.iter().map(text).join(","),
+                other => other.to_string(),
+            }
+        }
+        let values = serde_json::json!(self);
+        Self::FIELD_NAMES.iter().map(|&key| (key, text(&values[key]))).collect()
     }
 
     /// Refuses settings that no system has.

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::call::{Call, Handle, HandleKind, Handles, Name};
@@ -185,6 +186,20 @@ impl Text {
         Self { steps, end: End::Finish }
     }
 
+    /// One straight text, along the arms of the `reply` to each step that a branch follows.
+    pub fn along(&self, reply: impl Fn(usize) -> Option<Reply>) -> Self {
+        let mut whole = self.clone();
+        while let End::Branch(branch) = &whole.end {
+            let reply = whole.steps.len().checked_sub(1).and_then(&reply);
+            let Some(arm) = reply.and_then(|reply| branch.arm(reply).ok()) else {
+                return Self { end: End::Unknown("the run ends here".into()), ..whole };
+            };
+            whole.steps.extend(arm.steps.iter().cloned());
+            whole.end = arm.end.clone();
+        }
+        whole
+    }
+
     /// The same calls, with an unknown end replaced by the closes that the open handles need.
     pub fn completed(&self) -> Self {
         let mut steps = self.steps.clone();
@@ -228,6 +243,11 @@ impl Program {
     /// The text that `rank` starts in.
     pub fn text(&self, rank: RankId) -> &Arc<Text> {
         &self.ranks[rank.index()]
+    }
+
+    /// Each text that ranks start in, once.
+    pub fn texts(&self) -> impl Iterator<Item = &Arc<Text>> {
+        self.ranks.iter().unique_by(|text| Arc::as_ptr(text))
     }
 
     /// The calls of the longest rank, up to its first branch.

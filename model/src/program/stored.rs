@@ -1,10 +1,10 @@
 //! A Program as JSON: tables of calls, sites and texts, so that what ranks share is stored once.
 
 use std::collections::BTreeMap;
-use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -13,7 +13,7 @@ use crate::call::{Call, Handle, Name};
 
 const VERSION: u32 = 1;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Stored {
     version: u32,
     calls: Vec<Arc<Call>>,
@@ -44,21 +44,10 @@ enum StoredEnd {
 
 #[derive(Default)]
 struct Writer {
-    stored: Stored,
-    calls: FxHashMap<Arc<Call>, usize>,
-    sites: FxHashMap<Arc<Site>, usize>,
+    stored: Vec<StoredText>,
+    calls: IndexSet<Arc<Call>, FxBuildHasher>,
+    sites: IndexSet<Arc<Site>, FxBuildHasher>,
     texts: FxHashMap<*const Text, usize>,
-}
-
-fn intern<T: Hash + Eq>(
-    table: &mut Vec<Arc<T>>,
-    known: &mut FxHashMap<Arc<T>, usize>,
-    item: &Arc<T>,
-) -> usize {
-    *known.entry(item.clone()).or_insert_with(|| {
-        table.push(item.clone());
-        table.len() - 1
-    })
 }
 
 impl Writer {
@@ -76,18 +65,13 @@ impl Writer {
             }
         };
         let steps = text.steps.iter().map(|step| {
-            let call = intern(&mut self.stored.calls, &mut self.calls, &step.call);
-            (
-                call,
-                intern(&mut self.stored.sites, &mut self.sites, &step.site),
-                step.out,
-                step.on_error,
-            )
+            let call = self.calls.insert_full(step.call.clone()).0;
+            (call, self.sites.insert_full(step.site.clone()).0, step.out, step.on_error)
         });
         let steps = steps.collect();
-        self.texts.insert(Arc::as_ptr(text), self.stored.texts.len());
-        self.stored.texts.push(StoredText { steps, end });
-        self.stored.texts.len() - 1
+        self.texts.insert(Arc::as_ptr(text), self.stored.len());
+        self.stored.push(StoredText { steps, end });
+        self.stored.len() - 1
     }
 }
 
@@ -96,7 +80,8 @@ impl Serialize for Program {
         let mut writer = Writer::default();
         let ranks = self.ranks.iter().map(|text| writer.text(text)).collect();
         let Self { files, gaps, notes, .. } = self.clone();
-        Stored { version: VERSION, ranks, files, gaps, notes, ..writer.stored }
+        let (calls, sites) = (Vec::from_iter(writer.calls), Vec::from_iter(writer.sites));
+        Stored { version: VERSION, calls, sites, texts: writer.stored, ranks, files, gaps, notes }
             .serialize(serializer)
     }
 }

@@ -2,8 +2,6 @@
 //!
 //! A call that a real library would refuse is not invalid: the model runs it, and it fails.
 
-use rustc_hash::FxHashSet;
-
 use super::{Program, Text};
 use crate::call::{Call, Dims, Pointer, UNLIMITED, args};
 
@@ -132,10 +130,6 @@ impl Program {
             "a program has from 1 to 1,048,576 ranks",
         )?;
         in_range(self.files.iter().map(|file| file.size))?;
-        let mut seen = FxHashSet::default();
-        self.ranks
-            .iter()
-            .filter(|text| seen.insert(std::sync::Arc::as_ptr(text)))
-            .try_for_each(|text| text.validate())
+        self.texts().try_for_each(|text| text.validate())
     }
 }

@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use rankcheck_model::call::Call;
+use rankcheck_model::call::args::FileAccess;
 use rankcheck_model::report::{Counterexample, Kind};
 use rankcheck_model::{Program, RankId, RankSet};
 
@@ -26,9 +27,6 @@ use structure::{Grain, Position, Structure, loose_ends};
 pub use fault::Fault;
 pub use names::renamed;
 pub use witness::with_witness;
-
-/// HDF5's least threshold for a sync point, in dirty bytes.
-const LEAST_THRESHOLD: u64 = 512;
 
 /// How to shrink.
 #[derive(Clone)]
@@ -296,9 +294,9 @@ impl Search<'_> {
         let (mut lowered, mut changed) = (self.program.clone(), false);
         for step in lowered.ranks.iter_mut().flat_map(|text| &mut Arc::make_mut(text).steps) {
             if let Call::H5Fcreate(a) | Call::H5Fopen(a) = Arc::make_mut(&mut step.call)
-                && a.dirty_threshold > LEAST_THRESHOLD
+                && a.dirty_threshold > FileAccess::LEAST_THRESHOLD
             {
-                (a.dirty_threshold, changed) = (LEAST_THRESHOLD, true);
+                (a.dirty_threshold, changed) = (FileAccess::LEAST_THRESHOLD, true);
             }
         }
         changed && self.program.longest() > MANY_CALLS && self.attempt(lowered) && {

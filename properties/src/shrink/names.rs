@@ -5,13 +5,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rankcheck_model::Program;
 use rankcheck_model::call::{Call, Layer, Name};
+use rankcheck_model::profile::Driver;
 use rankcheck_model::program::{ExistingFile, Site, Step, Text};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use strum::IntoEnumIterator;
-
-/// The prefixes of a path that select a ROMIO driver.
-const DRIVERS: [&str; 3] = ["ufs:", "nfs:", "lustre:"];
 
 /// What the new names are like.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumIter)]
@@ -70,10 +68,10 @@ impl Names {
     }
 
     fn file(&mut self, path: &str, hdf5: bool) -> String {
-        let driver =
-            DRIVERS.into_iter().find(|driver| path.starts_with(driver)).unwrap_or_default();
+        let (driver, path) = Driver::of_prefix(path);
+        let driver = driver.map(|driver| format!("{driver}:")).unwrap_or_default();
         let new = format!("file{}.{}", self.files.len() + 1, if hdf5 { "h5" } else { "bin" });
-        format!("{driver}{}", self.files.entry(path[driver.len()..].into()).or_insert(new))
+        format!("{driver}{}", self.files.entry(path.into()).or_insert(new))
     }
 
     fn object(&mut self, path: &str, call: &str) -> String {

@@ -168,30 +168,15 @@ fn renumbered(call: &Arc<Call>, members: &[usize], kept: &[bool]) -> Option<Arc<
         Call::MPI_Irecv(a) => Call::MPI_Irecv(receive(a)?),
         Call::MPI_Probe(a) => Call::MPI_Probe(receive(a)?),
         Call::MPI_Sendrecv(a) => {
-            let args::Sendrecv { comm, datatype, value, status, .. } = *a;
+            let (send, own) = a.halves();
             match (number(a.dest), source(a.source)) {
                 (Some(dest), Some(source)) => {
                     Call::MPI_Sendrecv(args::Sendrecv { dest, source, ..*a })
                 }
                 (Some(dest), None) => {
-                    let send = args::Send {
-                        dest,
-                        tag: a.sendtag,
-                        comm,
-                        count: a.sendcount,
-                        datatype,
-                        value,
-                    };
-                    Call::Send((SendMode::Standard, Timing::Blocking), send)
+                    Call::Send((SendMode::Standard, Timing::Blocking), args::Send { dest, ..send })
                 }
-                (None, source) => Call::MPI_Recv(args::Recv {
-                    source: source?,
-                    tag: a.recvtag,
-                    comm,
-                    count: a.recvcount,
-                    datatype,
-                    status,
-                }),
+                (None, _) => Call::MPI_Recv(receive(&own)?),
             }
         }
         _ => return Some(call.clone()),

@@ -2,12 +2,10 @@
 //! whatever the program opens in it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
-use itertools::Itertools;
 use rankcheck_model::Program;
 use rankcheck_model::call::{Call, Dims, Direction, Handle, Name, Pointer, UNLIMITED, args};
-use rankcheck_model::program::{ExistingFile, Step, Text};
+use rankcheck_model::program::{ExistingFile, Step};
 use rustc_hash::FxHashMap;
 
 use crate::objects::{Object, Objects};
@@ -26,13 +24,9 @@ enum Sort {
     Dataset(args::Dataset),
 }
 
-fn distinct(program: &Program) -> impl Iterator<Item = &Arc<Text>> {
-    program.ranks.iter().unique_by(|text| Arc::as_ptr(text))
-}
-
 /// The files that the program opens before it branches.
 pub fn paths(program: &Program) -> BTreeSet<Name> {
-    let steps = distinct(program).flat_map(|text| &text.steps);
+    let steps = program.texts().flat_map(|text| &text.steps);
     steps.filter_map(|step| Some(Objects::default().follow(step)?.file)).collect()
 }
 
@@ -55,7 +49,7 @@ fn widen(shape: &mut args::Dataset, call: &Call) {
 pub fn survey(program: &Program) -> (FxHashMap<Object, args::Dataset>, Vec<Step>) {
     let (mut shapes, mut created, mut needed) =
         (FxHashMap::default(), BTreeSet::new(), BTreeMap::new());
-    for text in distinct(program) {
+    for text in program.texts() {
         let mut objects = Objects::default();
         for step in &text.steps {
             let used = match &*step.call {

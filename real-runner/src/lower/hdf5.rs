@@ -12,9 +12,6 @@ use super::ops::{address, text};
 use crate::objects::Object;
 use crate::script::{Answer, Arg, Variable};
 
-/// The least dirty-byte threshold that HDF5 takes.
-const LEAST_THRESHOLD: u64 = 512;
-
 /// A property's setter, with its arguments after the list.
 pub type Setting = (&'static str, Vec<Arg>);
 
@@ -142,9 +139,9 @@ impl Cursor {
         let mut a = args::FileAccess { digest: self.differing(a.digest), ..a.clone() };
         let early = self.shared.steering.early_sync_points
             && !a.serial
-            && a.dirty_threshold > LEAST_THRESHOLD;
+            && a.dirty_threshold > args::FileAccess::LEAST_THRESHOLD;
         if early {
-            a.dirty_threshold = LEAST_THRESHOLD;
+            a.dirty_threshold = args::FileAccess::LEAST_THRESHOLD;
         }
         let own_list = !a.serial && self.variables.kind(a.comm) == Some(HandleKind::AccessList);
         let old = own_list.then(|| self.hdf5.lists.insert(a.comm, a.clone())).flatten();

@@ -22,13 +22,14 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexSet;
 use itertools::Itertools;
 use rankcheck_model::call::{Call, Handle, Layer, Name, args};
+use rankcheck_model::profile::Driver;
 use rankcheck_model::program::{End, OnError, Step, Text};
 use rankcheck_model::{Program, RankId};
 use rustc_hash::FxHashMap;
 
 pub use self::existing::{EXISTING_BYTE, EXISTING_BYTES};
 use self::variables::Variables;
-use crate::objects::{Object, Objects, split_prefix};
+use crate::objects::{Object, Objects};
 use crate::script::{Arg, Block, MAX_BUFFER, Reaction, Script};
 use crate::steering::Steering;
 
@@ -190,13 +191,13 @@ impl Cursor {
     /// The real file for a path that MPI-IO gets.
     fn library_path(&self, path: &str) -> Arg {
         let steering = &self.shared.steering;
-        let (prefix, path) = split_prefix(path);
-        let prefix = match prefix {
-            _ if steering.ignores_prefixes => "",
-            "" => steering.prefix,
-            own => own,
+        let (driver, path) = Driver::of_prefix(path);
+        let prefix = match driver {
+            _ if steering.ignores_prefixes => String::new(),
+            None => steering.prefix.into(),
+            Some(driver) => format!("{driver}:"),
         };
-        Arg::Path { prefix: prefix.into(), number: self.shared.file_number(path) }
+        Arg::Path { prefix, number: self.shared.file_number(path) }
     }
 
     /// What a write fills its buffer with: its own byte, or one that is unlike its neighbours'.

@@ -163,9 +163,7 @@ impl Cursor {
 
     fn sendrecv(&mut self, a: &args::Sendrecv) -> Result<()> {
         let &args::Sendrecv { dest, source, comm, datatype, value, status, .. } = a;
-        let send = args::Send { dest, tag: a.sendtag, comm, count: a.sendcount, datatype, value };
-        let receive =
-            args::Recv { source, tag: a.recvtag, comm, count: a.recvcount, datatype, status };
+        let (send, receive) = a.halves();
         let status = self.status(status, RECEIVED);
         if self.steered_mode().is_some() {
             let sending = address(&Variable::new("MPI_Request", "sending"));

@@ -79,9 +79,7 @@ impl Manifest {
     }
 
     fn write(&self, folder: &Path) -> Result<()> {
-        let draft = folder.join(format!("{MANIFEST}.{}", std::process::id()));
-        fs::write(&draft, serde_json::to_vec(self)?)?;
-        Ok(fs::rename(draft, folder.join(MANIFEST))?)
+        crate::write_atomically(&folder.join(MANIFEST), serde_json::to_vec(self)?)
     }
 }
 

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use itertools::Itertools;
 use rankcheck_model::Profile;
-use rankcheck_model::profile::{Driver, FileSystem, Version};
+use rankcheck_model::profile::{Driver, FileSystem};
 
 use super::Recording;
 use crate::mount::Mount;
-use crate::stack::{Family, libraries, release};
+use crate::stack::{COMPONENT, Family, libraries, release, romio_component, selects_romio};
 
 impl Recording {
     /// MPI's own name for itself, such as "MPICH 4.0.2".
@@ -22,14 +22,9 @@ impl Recording {
         let banner = self.facts("mpi").next().unwrap_or_default();
         let version = |after| banner.split_once(after).and_then(|(_, rest)| release(rest));
         if let Some(version) = version("Open MPI") {
-            let chosen =
-                self.facts("OMPI_MCA_io").any(|io| io.starts_with("romio") || io == "^ompio");
-            let component = match version {
-                _ if !chosen && !self.facts("romio").contains(&"true") => "ompio",
-                Version(..4, ..) => "romio314",
-                Version(4, ..) => "romio321",
-                _ => "romio341",
-            };
+            let is_romio =
+                self.facts(COMPONENT).any(selects_romio) || self.facts("romio").contains(&"true");
+            let component = if is_romio { romio_component(version) } else { "ompio" };
             return libraries(Family::OpenMpi, version, component);
         }
         match (version("Intel(R) MPI"), version("ANL base").or(version("MPICH Version"))) {

@@ -85,10 +85,7 @@ impl Job {
         self.traces[rank as usize].give(&walk.text.steps, &script.blocks);
         let path = self.folder.join(script::script_name(self.first_rank + rank, walk.parts));
         walk.parts += 1;
-        let new = path.with_extension("new");
-        let written =
-            fs::write(&new, serde_json::to_vec(script)?).and_then(|()| fs::rename(&new, &path));
-        written.with_context(|| format!("cannot write {}", path.display()))
+        crate::write_atomically(&path, serde_json::to_vec(script)?)
     }
 
     /// Hands `rank` the text that follows `reply`.

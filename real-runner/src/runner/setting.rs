@@ -5,7 +5,7 @@ use rankcheck_model::Profile;
 use rankcheck_model::profile::{Driver, FileSystem, Locks, MpiIo};
 
 use super::Runner;
-use crate::mount::{Layout, Mount};
+use crate::mount::{Layout, Mount, option};
 use crate::stack::{Family, Launcher};
 use crate::{Steering, rank_program};
 
@@ -55,18 +55,6 @@ impl Setting {
 fn layout_of(profile: &Profile) -> Layout {
     let stripe_size = profile.stripe_size.try_into().unwrap_or(u32::MAX);
     Layout { stripe_size, stripe_count: profile.stripe_count.try_into().unwrap_or(u16::MAX) }
-}
-
-/// The mount option that gives `locks`.
-fn option(filesystem: FileSystem, locks: Locks) -> &'static str {
-    match (filesystem, locks) {
-        (FileSystem::Lustre, Locks::NodeLocal) => "localflock",
-        (FileSystem::Lustre, Locks::Unsupported) => "noflock",
-        (FileSystem::Lustre, _) => "flock",
-        (_, Locks::NodeLocal) => "nolock",
-        (_, Locks::Unsupported) => "no lock support",
-        _ => "working locks",
-    }
 }
 
 impl Runner {

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Family, Location, Stack, Variables, cache_folder, register};
+use super::{COMPONENT, Family, Location, Stack, Variables, cache_folder, register};
 use crate::process::output_of;
 
 /// A stack that can be installed.
@@ -110,7 +110,7 @@ impl Package {
             Source::Conda(_, component) => {
                 // The wrappers would call conda's own compiler.
                 set(if component.is_some() { "OMPI_CC" } else { "MPICH_CC" }, "cc");
-                component.inspect(|component| set("OMPI_MCA_io", component));
+                component.inspect(|component| set(COMPONENT, component));
                 prefix.join("bin/h5pcc")
             }
             Source::IntelRuntime(_) => {

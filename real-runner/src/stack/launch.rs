@@ -20,7 +20,7 @@ pub enum Launcher {
 impl FromStr for Launcher {
     type Err = Error;
     fn from_str(line: &str) -> Result<Self> {
-        let words = shell_words::split(line)?;
+        let words = shlex::split(line).context("a quote is not closed")?;
         ensure!(!words.is_empty(), "the launcher's command is empty");
         Ok(Self::Given(words))
     }

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use catalog::{CATALOG, Package};
 pub use launch::Launcher;
-pub(crate) use probe::{launcher_release, release};
+pub(crate) use probe::{COMPONENT, launcher_release, release, selects_romio};
 pub use registry::{names, register, unregister};
 
 /// Variables of an environment.
@@ -179,10 +179,10 @@ fn command(program: impl AsRef<OsStr>, env: &Variables) -> Command {
 }
 
 /// A shell's `export` lines for the variables that `command` sets.
-pub fn exports(command: &Command) -> String {
+pub fn exports(command: &Command) -> Result<String> {
     let set = command.get_envs().filter_map(|(key, value)| Some((key, value?)));
     set.map(|(key, value)| format!("{}={}", key.display(), value.display()))
-        .map(|assignment| format!("export {}\n", shell_words::quote(&assignment)))
+        .map(|assignment| Ok(format!("export {}\n", shlex::try_quote(&assignment)?)))
         .collect()
 }
 

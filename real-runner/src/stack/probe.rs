@@ -25,7 +25,8 @@ impl Stack {
             Some(given) => executable(given)?,
             None => default_h5pcc(launcher.map(|(family, _)| family))?,
         };
-        let shown = shell_words::split(&output_of(command(&h5pcc, env).arg("-show"))?)?;
+        let shown = output_of(command(&h5pcc, env).arg("-show"))?;
+        let shown = shlex::Shlex::new(&shown).collect_vec();
         let folder = |flag, file| {
             let mut folders =
                 shown.iter().filter_map(|word| word.strip_prefix(flag)).map(PathBuf::from);
@@ -107,18 +108,21 @@ pub(crate) fn release(text: &str) -> Option<Version> {
 }
 
 /// The variable that selects Open MPI's MPI-IO component.
-pub(super) const COMPONENT: &str = "OMPI_MCA_io";
+pub(crate) const COMPONENT: &str = "OMPI_MCA_io";
 
 pub(super) fn chosen_component(env: &Variables) -> Option<String> {
     env.get(COMPONENT).cloned().or_else(|| std::env::var(COMPONENT).ok())
 }
 
+/// Whether this value of [`COMPONENT`] selects ROMIO.
+pub(crate) fn selects_romio(choice: &str) -> bool {
+    choice.starts_with("romio") || choice == "^ompio"
+}
+
 fn component(family: Family, release: Version, env: &Variables) -> &'static str {
     match chosen_component(env) {
         _ if family != Family::OpenMpi => "romio",
-        Some(choice) if choice.starts_with("romio") || choice == "^ompio" => {
-            romio_component(release)
-        }
+        Some(choice) if selects_romio(&choice) => romio_component(release),
         _ => "ompio",
     }
 }

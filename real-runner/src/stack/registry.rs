@@ -1,14 +1,14 @@
 //! The stacks that have names: Debian's, and those that the user registered.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Location, Stack};
+use super::{COMPONENT, Location, Stack};
 
 const VERSION: u32 = 1;
 
@@ -31,10 +31,8 @@ fn debian() -> impl Iterator<Item = (&'static str, Location)> {
             Some(Path::new("/usr/bin").join(tool).with_extension(suffix))
                 .filter(|path| path.exists())
         };
-        let env = component
-            .map(|component| ("OMPI_MCA_io".into(), component.into()))
-            .into_iter()
-            .collect();
+        let env =
+            component.map(|component| (COMPONENT.into(), component.into())).into_iter().collect();
         Some((
             name,
             Location {
@@ -96,10 +94,7 @@ pub fn register(name: &str, location: &Location) -> Result<Stack> {
     let (h5pcc, mpiexec) = (Some(stack.h5pcc.clone()), stack.mpiexec.clone());
     let entry =
         Entry { version: VERSION, location: Location { h5pcc, mpiexec, env: stack.env.clone() } };
-    fs::create_dir_all(folder()?)?;
-    let mut new = tempfile::NamedTempFile::new_in(folder()?)?;
-    writeln!(new, "{}", serde_json::to_string_pretty(&entry)?)?;
-    new.persist(path)?;
+    crate::write_atomically(&path, serde_json::to_string_pretty(&entry)? + "\n")?;
     Ok(stack)
 }
 

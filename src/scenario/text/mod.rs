@@ -9,7 +9,6 @@ use rankcheck_model::profile::{Defect, NAMED};
 use rankcheck_model::report::Finding;
 use rankcheck_model::{Profile, Program, RankId};
 use rankcheck_real_runner::spmd::{self, Node, Number};
-use serde_json::Value;
 
 use super::Expectation;
 use crate::render::tame;
@@ -31,19 +30,15 @@ pub struct Listing<'a> {
 
 /// The fewest names and settings that `--profile` needs to give `profile`.
 pub fn profile_names(profile: &Profile) -> Vec<String> {
-    let settings =
-        |profile: &Profile| serde_json::to_value(profile).expect("a profile is plain data");
-    let wanted = settings(profile);
+    let wanted = profile.settings();
     let missing = |names: &[&str]| {
         let reached = Profile::named(names).expect("the names are known");
         let has_no_more = reached.variants.is_subset(&profile.variants)
             && reached.mended.is_subset(&profile.mended);
-        let reached = settings(&reached);
-        let differing =
-            wanted.as_object().into_iter().flatten().filter(|(key, value)| reached[key] != **value);
-        has_no_more.then(|| {
-            differing.map(|(key, value)| format!("{key}={}", setting(value))).collect_vec()
-        })
+        let reached = reached.settings();
+        let differing = wanted.iter().filter(|setting| !reached.contains(setting));
+        has_no_more
+            .then(|| differing.map(|(key, value)| format!("{key}={value}")).sorted().collect_vec())
     };
     let (mut names, mut rest) = (Vec::new(), missing(&[]).unwrap_or_default());
     loop {
@@ -56,14 +51,6 @@ pub fn profile_names(profile: &Profile) -> Vec<String> {
             }
             _ => return names.into_iter().map(String::from).chain(rest).collect(),
         }
-    }
-}
-
-fn setting(value: &Value) -> String {
-    match value {
-        Value::String(word) => word.clone(),
-        Value::Array(words) => words.iter().map(setting).join(","),
-        _ => value.to_string(),
     }
 }
 

@@ -14,11 +14,8 @@ use crate::profile::{Defect, Driver};
 
 /// The path without its prefix, and the driver that the prefix names.
 pub fn resolve_prefix(path: &Name) -> (Name, Option<Driver>) {
-    let drivers = [("ufs:", Driver::Ufs), ("nfs:", Driver::Nfs), ("lustre:", Driver::Lustre)];
-    let named = drivers
-        .into_iter()
-        .find_map(|(prefix, driver)| Some((path.strip_prefix(prefix)?.into(), Some(driver))));
-    named.unwrap_or_else(|| (path.clone(), None))
+    let (driver, rest) = Driver::of_prefix(path);
+    (rest.into(), driver)
 }
 
 /// `ADIO_ResolveFileType`. Without a prefix: did statfs fail anywhere, and which type wins.

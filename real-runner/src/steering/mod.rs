@@ -1,24 +1,27 @@
 //! How a real run is led along a counterexample, only in ways that the standard allows a library.
 
+mod freedoms;
+mod places;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use rankcheck_model::call::{
-    Call, Direction, Handles, Layer, LockKind, Pattern, Pointer, SendMode, Timing,
-};
+use rankcheck_model::call::{Call, Handles, Layer, SendMode, Timing};
 use rankcheck_model::profile::{Driver, Locks, MpiIo};
-use rankcheck_model::program::{Site, Step};
+use rankcheck_model::program::Step;
 use rankcheck_model::report::{
-    CallSite, Counterexample, Decision, Finding, Kind, Outcome, Owner, RankState, SystemCall,
-    SystemCallName,
+    Counterexample, Decision, Kind, Outcome, Owner, SystemCall, SystemCallName,
 };
 use rankcheck_model::{Profile, Program, RankId, RankSet};
 
+use freedoms::waits_for_lock;
+pub(crate) use freedoms::{is_solitary, may_be_delayed, may_return_early};
+pub use places::Place;
+use places::blocked;
+pub(crate) use places::{is_at, places, racing, step_at};
+
 /// The most calls that are put in order. The rank program plans at most 256 beneath one API call.
 const TURNS: usize = 250;
-
-/// A rank and the index of one of its calls.
-pub type Place = (RankId, u32);
 
 /// What is done to one call.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,96 +65,6 @@ pub struct Steering {
     pub(crate) marks_steps: bool,
 }
 
-/// Whether `call`, written at `source` and made at `place`, is one of those that `site` stands for.
-pub(crate) fn is_at(site: &CallSite, (rank, index): Place, call: &str, source: &Site) -> bool {
-    let same_text = (&site.file, site.line, site.column, &site.function)
-        == (&source.file, source.line, source.column, &source.function);
-    let written = site.line.is_some() || site.function.is_some();
-    let same_index = index == site.step || site.ranks.first() != Some(rank);
-    site.ranks.contains(rank) && site.call == call && same_text && (written || same_index)
-}
-
-/// The calls that `site` stands for.
-pub(crate) fn places<'a>(
-    program: &'a Program,
-    site: &'a CallSite,
-) -> impl Iterator<Item = (Place, &'a Step)> {
-    let steps =
-        (0..).map(RankId).zip(&program.ranks).filter(|(rank, _)| site.ranks.contains(*rank));
-    let steps = steps.flat_map(|(rank, text)| (0..).map(move |at| (rank, at)).zip(&text.steps));
-    steps.filter(|(place, step)| is_at(site, *place, step.name(), &step.site))
-}
-
-/// The two calls of `finding`, if it is a race. A read comes first.
-pub(crate) fn racing(finding: &Finding) -> Option<[Place; 2]> {
-    let places = finding.sites.iter().filter_map(|site| Some((site.ranks.first()?, site.step)));
-    places.take(2).collect_array().filter(|_| finding.kind == Kind::DataRace)
-}
-
-/// Whether `call` is collective, and libraries let a rank leave it before all have entered it.
-pub(crate) fn may_return_early(call: &Call) -> bool {
-    use Call::*;
-    match call {
-        Collective((pattern, timing), _) => {
-            *timing == Timing::Blocking && *pattern != Pattern::Barrier
-        }
-        Access(form, _) => form.collective && form.timing != Timing::Nonblocking,
-        Transfer(_, a) => a.collective,
-        Transfers(_, a) => a.collective,
-        MPI_Comm_free(_)
-        | MPI_File_close(_)
-        | MPI_File_sync(_)
-        | MPI_File_set_size(_)
-        | MPI_File_preallocate(_)
-        | MPI_File_set_atomicity(_)
-        | MPI_File_set_info(_)
-        | MPI_File_set_view(_)
-        | MPI_File_seek_shared(_)
-        | H5Fflush(_)
-        | H5Fset_mpi_atomicity(_)
-        | H5Gcreate(_)
-        | H5Dcreate(_)
-        | H5Dset_extent(_)
-        | H5Acreate(_)
-        | H5Awrite(_)
-        | H5Arename(_)
-        | H5Adelete(_)
-        | H5Lcreate_hard(_)
-        | H5Lcreate_soft(_)
-        | H5Lmove(_)
-        | H5Ldelete(_)
-        | H5Ocopy(_)
-        | H5Oset_comment(_)
-        | H5Tcommit(_) => true,
-        _ => false,
-    }
-}
-
-/// Whether the call is one rank's own, and is over when it returns.
-pub(crate) fn is_solitary(call: &Call) -> bool {
-    match call {
-        Call::Access(form, _) => !form.collective && form.timing == Timing::Blocking,
-        Call::Transfer(_, a) => !a.collective,
-        Call::H5Fopen(a) | Call::H5Fcreate(a) => a.serial,
-        Call::MPI_File_get_size(_) | Call::MPI_File_delete(_) => true,
-        _ => call.spec().layer == Layer::Posix,
-    }
-}
-
-/// Whether a library may return from `call` with its data still in a buffer.
-pub(crate) fn may_be_delayed(call: &Call) -> bool {
-    matches!(call, Call::Access(form, _) if form.direction == Direction::Write && form.pointer != Pointer::Shared)
-        && is_solitary(call)
-}
-
-fn waits_for_lock(call: &Call) -> bool {
-    match call {
-        Call::fcntl(a) => a.wait && a.lock != LockKind::Unlock,
-        Call::flock(a) => a.wait && a.lock != LockKind::Unlock,
-        _ => matches!(call, Call::llapi_group_lock(_)),
-    }
-}
-
 /// The search orders every contended system call, but most faults do not rest on those of a library.
 fn order_matters(found: &Counterexample, place: Place, call: SystemCallName) -> bool {
     use SystemCallName::*;
@@ -163,17 +76,6 @@ fn order_matters(found: &Counterexample, place: Place, call: SystemCallName) -> 
             Some(Kind::LibraryError) => !matches!(call, Read | Write | Sync | Size),
             _ => true,
         }
-}
-
-pub(crate) fn step_at(program: &Program, (rank, index): Place) -> Option<&Step> {
-    program.ranks.get(rank.index())?.steps.get(index as usize)
-}
-
-/// The calls in which `found` has ranks wait.
-fn blocked(found: &Counterexample) -> impl Iterator<Item = (Place, &Step)> {
-    let groups = found.findings.iter().flat_map(|finding| &finding.symptom).flat_map(|s| &s.groups);
-    let groups = groups.filter(|group| group.state == RankState::Blocked);
-    groups.flat_map(|group| places(&found.program, &group.site))
 }
 
 impl Steering {
