@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rankcheck_model::RankId;
 use rankcheck_model::call::TABLE;
 use rankcheck_model::profile::suggestion;
-use rhai::{EvalAltResult, ParseError, ParseErrorType, Position};
+use rhai::{EvalAltResult, LexError, ParseError, ParseErrorType, Position};
 
 use super::interpreter::{CONSTANTS, FUNCTIONS};
 use super::share::line_and_column;
@@ -71,7 +71,19 @@ impl Script {
             ParseErrorType::ExprTooDeep => format!("nesting is deeper than {}", limits::DEPTH),
             other => lower_first(&other.to_string()),
         };
-        self.error(message).at(error.position())
+        let help = match error.err_type() {
+            ParseErrorType::BadInput(LexError::UnexpectedInput(text)) if !text.is_ascii() => Some(
+                format!("this is {}; type plain spaces, quotes and signs", text.escape_unicode()),
+            ),
+            ParseErrorType::BadInput(LexError::MalformedChar(_)) => {
+                Some("a string takes double quotes".into())
+            }
+            _ if message.starts_with("'#'") => {
+                Some("a comment starts with `//`, and a map with `#{`".into())
+            }
+            _ => None,
+        };
+        ScenarioError { help, ..self.error(message).at(error.position()) }
     }
 
     pub(super) fn runtime_error(&self, mut error: &EvalAltResult) -> ScenarioError {

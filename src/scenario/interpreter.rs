@@ -84,8 +84,13 @@ fn with_interpreter<T>(work: impl FnOnce(&Interpreter) -> T) -> T {
 pub(super) fn outline(script: &Arc<Script>) -> Result<Outline, ScenarioError> {
     with_interpreter(|interpreter| {
         let ast = interpreter.parse(script)?;
+        let outline = Outline::of(&ast);
+        if let Some(position) = outline.garbled {
+            let error = script.error("this string is not valid UTF-8").at(position);
+            return Err(error.help("save the file as UTF-8"));
+        }
         interpreter.load(script, &ast);
-        Ok(Outline::of(&ast))
+        Ok(outline)
     })
 }
 

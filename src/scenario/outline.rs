@@ -10,6 +10,8 @@ use rhai::{AST, ASTFlags, ASTNode, Expr, FnCallExpr, Position, Stmt};
 pub(super) struct Outline {
     /// The names that it passes to `param`.
     pub parameters: BTreeSet<String>,
+    /// A string whose bytes were not valid text. Two such names could read as one.
+    pub garbled: Option<Position>,
     /// The bodies of its loops that have no condition and no way out.
     endless: Vec<RangeInclusive<Position>>,
 }
@@ -44,6 +46,11 @@ impl Outline {
                     exits.push(*at)
                 }
                 (ASTNode::Stmt(Stmt::Return(.., at)), _) => exits.push(*at),
+                (ASTNode::Expr(Expr::StringConstant(text, at)), _)
+                    if text.contains(char::REPLACEMENT_CHARACTER) =>
+                {
+                    outline.garbled.get_or_insert(*at);
+                }
                 _ => {}
             }
             true

@@ -78,10 +78,12 @@ fn header(line: &str) -> serde_json::Result<Header> {
 fn read(path: &Path) -> Result<(Plan, Cases)> {
     let text = read_text(path)?;
     let parse = || {
-        let mut lines = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-        let Header { version, plan } = header(lines.next().unwrap_or_default())?;
+        let (first, rest) = text.trim_start().split_once('\n').unwrap_or((&text, ""));
+        let Header { version, plan } = header(first)?;
         ensure!(version == VERSION, "results format {version} is not known to this release");
-        let cases = lines.map(serde_json::from_str).collect::<Result<Cases, _>>()?;
+        let cases = serde_json::Deserializer::from_str(rest).into_iter();
+        let whole = cases.take_while(|case| !case.as_ref().is_err_and(serde_json::Error::is_eof));
+        let cases = whole.collect::<Result<Cases, _>>()?;
         ensure!(cases.keys().all(|&index| index < plan.cases), "a case is not in the plan");
         Ok((plan, cases))
     };

@@ -28,6 +28,9 @@ fn a_mistake_gets_its_place_and_a_suggestion() {
         ("MPI_Barrier(); ranks(3);", "1:16", "before the first call"),
         ("MPI_Send(1 / rank);", "1:12", "on rank 0"),
         ("if rank == 0 { MPI_Barrier();", "1:", "}"),
+        ("MPI_Barrier();\u{a0}MPI_Barrier();", "1:15", "u{a0}"),
+        ("open('a.dat');", "1:6", "double quotes"),
+        ("# a comment", "1:1", "starts with `//`"),
     ] {
         refused(script).says(&format!("a.rhai:{place}")).says(hint);
     }
@@ -165,6 +168,14 @@ fn files_saved_on_windows_read_alike() {
     for bytes in encodings(&folder.read("found/counterexample.json")) {
         assert_eq!(folder.write("b.json", bytes).run("check b.json --out found").stdout, expected);
     }
+}
+
+#[test]
+fn a_legacy_encoding_is_refused_only_where_it_could_merge_two_names() {
+    let folder = Folder::new();
+    folder.write("a.rhai", b"MPI_Barrier(); // caf\xe9").run("check a.rhai").exits(0);
+    let ran = folder.write("a.rhai", b"open(\"caf\xe9\");").run("check a.rhai");
+    ran.exits(2).says("a.rhai:1:6").says("not valid UTF-8");
 }
 
 #[test]

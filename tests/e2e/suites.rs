@@ -85,6 +85,9 @@ fn a_missing_shard_is_never_clean() {
     assert_eq!(tally(folder.run("merge all --json").exits(0)), json!([6, 0, 0, 0, 0]));
 
     let journal = folder.read("all/2/shard-2-of-3.jsonl");
+    for resaved in [journal.trim_end().into(), journal.replace('\n', "\r\n\r\n")] {
+        folder.write("all/2/shard-2-of-3.jsonl", resaved).run("merge all").exits(0);
+    }
     folder.write("all/2/shard-2-of-3.jsonl", &journal[..journal.len() - 5]);
     assert_eq!(tally(folder.run("merge all --json").exits(3)), json!([5, 0, 0, 0, 1]));
     folder.write("none/log", "").run("merge none").exits(2).says("no shard");
