@@ -7,11 +7,23 @@ macro_rules! in_file {
 }
 
 cases! {
+    shrinking_and_growing_along_both_axes: "clean" => in_file!("ranks(3);",
+        r#"let d = H5Dcreate(f, "d", #{ dims: [6, 6], maxdims: [H5S_UNLIMITED, H5S_UNLIMITED], chunk: [2, 3] });
+           for dims in [[2, 9], [8, 3], [4, 12]] { H5Dset_extent(d, dims);
+               H5Dwrite(d, #{ start: [0, rank * dims[1] / 3], count: [dims[0], dims[1] / 3], collective: true }); H5Dread(d, #{ collective: true }); }
+           H5Dclose(d);"#),
+    many_ranks_cut_a_chunk_and_close: "clean" => in_file!("ranks(32);",
+        r#"let d = H5Dcreate(f, "d", #{ dims: [size], maxdims: [H5S_UNLIMITED], chunk: [8] });
+           H5Dwrite(d, #{ start: [rank], count: [1], collective: true }); H5Dset_extent(d, [size - 3]); H5Dread(d); H5Dclose(d);"#),
+    compact_datasets_close_in_any_order: "clean" => in_file!("",
+        r#"let d = [0, 1].map(|i| H5Dcreate(f, `d${i}`, #{ dims: [2], compact: true })); H5Fflush(f);
+           for i in 0..2 { H5Dwrite(d[i], #{ value: 1 }); } H5Dclose(d[rank]); H5Fflush(f); H5Dclose(d[1 - rank]);"#),
     cutting_a_compressed_chunk: "inconclusive" =>
         r#"let f = H5Fcreate("f"); let d = H5Dcreate(f, "d", #{ dims: [4], maxdims: [H5S_UNLIMITED], chunk: [4], filter: true });
            H5Dset_extent(d, [3]); H5Dclose(d); H5Fclose(f);"#,
     rank_0_alone_writes_a_full_cache_inside_a_compressed_write: "deadlock H5Dwrite hdf5 hang" =>
-        r#"let f = H5Fcreate("f", #{ strategy: "process0", dirty_threshold: 512, cache_size: 2048 });
+        r#"profile("mended=hdf5-guessed-entry-length");
+           let f = H5Fcreate("f", #{ strategy: "process0", dirty_threshold: 512, cache_size: 2048 });
            let d = H5Dcreate(f, "d", #{ dims: [4], chunk: [2], filter: true });
            H5Dwrite(d, #{ start: [2 * rank], count: [2], collective: true }); H5Dclose(d); H5Fclose(f);"#,
     write_left_out_in_one_turn_of_a_loop: "collective-mismatch H5Dwrite application hang" =>

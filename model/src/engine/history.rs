@@ -80,10 +80,22 @@ pub struct Truncation {
     view: View,
 }
 
+/// Bytes that a defect of HDF5's has handled, so that it is to blame if they are wrong.
+#[derive(Clone, Debug, Hash)]
+pub struct Suspect {
+    /// The file.
+    pub file: FileId,
+    /// The bytes.
+    pub bytes: Range<u64>,
+    /// The cause, and the way round it.
+    pub help: &'static str,
+}
+
 #[derive(Clone, Hash)]
 pub(crate) enum Entry {
     Access(Box<Access>),
     Truncation(Truncation),
+    Suspect(Suspect),
     /// A sync or open, through which a rank sees others' writes; and the locks that it holds.
     Acquire(OpenId, RankId, View, Vec<Point>),
     /// A sync or close, through which a rank's writes become visible.
@@ -110,6 +122,8 @@ pub struct History {
     pub accesses: Vec<Access>,
     /// The truncations, each with the number of accesses that completed before it.
     pub truncations: Vec<(usize, Truncation)>,
+    /// Where HDF5 may have spoilt data.
+    pub suspects: Vec<Suspect>,
 }
 
 fn held(world: &super::world::World, rank: &Rank) -> Vec<Point> {
@@ -180,6 +194,10 @@ impl Rank {
                 view: world.view(self.task),
             })
         });
+    }
+
+    pub(crate) fn suspect_hdf5(&self, file: FileId, bytes: Range<u64>, help: &'static str) {
+        self.log(|_| Entry::Suspect(Suspect { file, bytes, help }));
     }
 
     pub(crate) fn log_acquire(&self, open: OpenId) {
@@ -329,6 +347,7 @@ impl History {
                 Entry::Truncation(truncation) => {
                     history.truncations.push((history.accesses.len(), truncation.clone()))
                 }
+                Entry::Suspect(suspect) => history.suspects.push(suspect.clone()),
                 Entry::Acquire(open, rank, view, held) => {
                     handles.entry((*open, *rank)).or_default().0 = Some((view, held))
                 }

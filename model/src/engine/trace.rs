@@ -81,6 +81,8 @@ pub enum OpenChoice {
     MetadataBroadcasts,
     /// Any number of threshold sync points.
     SyncPoints,
+    /// Likewise, inside a collective transfer, where each entry is written with a collective call.
+    TransferSyncPoints,
     /// Whether the file is resized. The rest of the function is the model's guess.
     Resize,
     /// Whether the file's size is looked at, and then whether it is resized. Likewise.

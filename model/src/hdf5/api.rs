@@ -82,12 +82,12 @@ impl Library {
                 set?;
             }
             Call::H5Fflush(a) => {
-                let (file, _) = self.locate(rank, a.id, HandleKind::Object)?;
-                file.flush_call(rank, call.name()).await?;
+                let (file, at) = self.locate(rank, a.id, HandleKind::Object)?;
+                file.flush_call(rank, call.name(), at.top).await?;
             }
             Call::H5Iget_file_id(a) => {
-                let key = self.locate(rank, a.id, HandleKind::Object)?.1.file;
-                self.file_id(rank, key, step.out)?;
+                let (_, at) = self.locate(rank, a.id, HandleKind::Object)?;
+                self.file_id(rank, &at, step.out)?;
             }
             Call::H5Iinc_ref(a) => self.add_reference(rank, a.id, a.id)?,
             Call::H5Pclose(a) => self.release(rank, a.id, HandleKind::AccessList).await?,
@@ -211,6 +211,7 @@ impl Library {
             let storage = file.storage(rank, &location).await?;
             pieces.push(Piece {
                 object: location.object,
+                top: location.top,
                 selected: Selected::new(rank, &storage, options).await?,
                 storage,
                 options,

@@ -37,6 +37,11 @@ impl Cache {
         Self { cold: true, ..Self::default() }
     }
 
+    /// More than a call makes dirty, if it changes `size` bytes in the guessed layout.
+    pub fn bound_of(size: u64) -> u64 {
+        size.saturating_mul(Self::SAFETY).saturating_add(Self::SLACK)
+    }
+
     pub fn mark_dirty(&mut self, Entry { address, size }: Entry) {
         if !self.dirty.contains_key(&address) {
             self.dirty.insert_mut(address, size);

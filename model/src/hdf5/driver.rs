@@ -1,9 +1,12 @@
 //! The file drivers: `H5FDmpio.c`, and the serial default `H5FDsec2.c`.
 
 use super::old;
+use super::short_read::Destination;
 use crate::call::{Amode, Direction, Hints, LockKind, args};
 use crate::engine::{Error, IoResult, Level, OpenId, Rank, Started, Value, digest};
-use crate::fs::{Descriptor, Errno, Extent, FileId, Label, OpenFlags, Purpose, size_of, span};
+use crate::fs::{
+    Descriptor, Errno, Extent, FileId, Label, OpenFlags, Purpose, overlay, size_of, span,
+};
 use crate::mpi::Comm;
 use crate::mpiio::{self, FileType, Mode, Opening};
 use crate::profile::{self, Defect, MpiIo, Version};
@@ -35,6 +38,8 @@ pub(super) struct Part<'a> {
     /// Whether it is the program's own data.
     pub logged: bool,
     pub hints: &'a Hints,
+    /// Of a read whose buffer need not have the file's order.
+    pub destination: Option<Destination<'a>>,
 }
 
 impl<'a> Part<'a> {
@@ -42,7 +47,15 @@ impl<'a> Part<'a> {
     pub fn new(direction: Direction, extents: &'a [Extent]) -> Self {
         static NO_HINTS: Hints = Hints(std::collections::BTreeMap::new());
         let file_type = if extents.is_empty() { FileType::Contiguous } else { FileType::Strided };
-        Self { direction, extents, file_type, individual: false, logged: false, hints: &NO_HINTS }
+        Self {
+            direction,
+            extents,
+            file_type,
+            individual: false,
+            logged: false,
+            hints: &NO_HINTS,
+            destination: None,
+        }
     }
 }
 
@@ -149,13 +162,24 @@ impl Mpio {
         let started = part.logged.then(|| self.start_access(rank, part.direction));
         let nothing = [Extent::new(0..0, Label::HOLE)];
         let extents = if part.extents.is_empty() { &nothing } else { part.extents };
-        let found = if part.individual {
+        let mut found = if part.individual {
             self.file.independent(rank, part.direction, extents).await?
         } else {
             self.file.collective(rank, part.direction, extents).await?
         };
         if part.direction == Direction::Write && self.needs_sync(rank) {
             self.file.sync(rank).await?;
+        }
+        // OMPIO counts what it has read where it does not aggregate.
+        let counted = std::mem::take(&mut self.file.counted)
+            || (rank.profile().mpiio == MpiIo::Ompio && (part.individual || self.comm.size() <= 2));
+        let may_be_short = counted
+            && rank.has(Defect::Hdf5ShortReadZeroes)
+            && !part.extents.is_empty()
+            && found.last().is_some_and(|last| last.label == Label::HOLE);
+        if let Some(destination) = part.destination.filter(|_| may_be_short) {
+            let wiped = Box::pin(destination.wiped(rank, self, &found)).await;
+            found = overlay(&[found, wiped].concat());
         }
         if let Some(started) = started {
             rank.finish_access(

@@ -4,11 +4,14 @@ use std::any::Any;
 use std::hash::Hash;
 use std::sync::Arc;
 
+use super::buffers::Buffers;
 use super::cache::Cache;
 use super::catalog::{ObjectId, Refusal};
 use super::driver::{Driver, Mpio};
 use super::foreign;
 use super::metadata::Metadata;
+use super::residency::Residency;
+use super::storage::Index;
 use crate::call::{CloseDegree, Direction, Name, Strategy, args};
 use crate::engine::{Happening, IoResult, Level, OpenChoice, Rank, Started, Tier, Value, digest};
 use crate::fs::{Extent, Label};
@@ -34,6 +37,8 @@ pub(super) struct File {
     pub driver: Driver,
     pub settings: Settings,
     pub metadata: Arc<Metadata>,
+    pub buffers: Buffers,
+    pub residency: Residency,
     /// The end of allocation at the last truncate.
     pub last_eoa: u64,
     /// On the leading rank: the changes since the last flush, as an access that has begun.
@@ -145,7 +150,13 @@ impl File {
             path: a.path.clone(),
             driver,
             settings,
+            residency: if create {
+                Residency::default()
+            } else {
+                Residency::of_opened(&metadata.catalog)
+            },
             metadata,
+            buffers: Buffers::default(),
             last_eoa: 0,
             unflushed: None,
             reads_left_off: false,
@@ -175,23 +186,26 @@ impl File {
             && !within(Version(1, 12, 0), Version(1, 12, 2))
     }
 
+    /// Whether a flush has something to write.
+    pub fn has_changes(&self) -> bool {
+        !self.metadata.cache.dirty.is_empty() || self.buffers.has_compact_data()
+    }
+
+    /// Whether some layout has reached the dirty-byte threshold.
+    pub fn may_sync(&self) -> bool {
+        self.metadata.cache.bound.saturating_add(self.buffers.bound) >= self.settings.threshold
+            && self.driver.comm().is_some()
+    }
+
     /// Tells a trace what another layout could add here, in a call that `broadcasts` its reads or not.
     pub fn note_open_choices(&self, rank: &Rank, broadcasts: bool) {
         let cache = &self.metadata.cache;
-        let syncs = cache.bound >= self.settings.threshold && self.driver.comm().is_some();
+        let syncs = self.may_sync();
         if broadcasts && (cache.cold || syncs) {
             rank.trace(|| Happening::Open(OpenChoice::MetadataBroadcasts));
         }
         if syncs {
             rank.trace(|| Happening::Open(OpenChoice::SyncPoints));
-        }
-    }
-
-    /// Tells a trace that closing a compact dataset may put its data in its header.
-    pub fn note_dataset_close(&self, rank: &Rank, object: ObjectId) {
-        let storage = self.metadata.catalog.objects.get(&object).and_then(|it| it.storage.as_ref());
-        if self.settings.writable && storage.is_some_and(|storage| storage.compact) {
-            self.note_open_choices(rank, self.reads_collectively(rank));
         }
     }
 
@@ -213,9 +227,7 @@ impl File {
     /// Lets a call that could communicate under some layout wait for the other ranks.
     async fn conclude(&self, rank: &Rank, meeting: Option<Meeting>, broadcasts: bool) {
         let cache = &self.metadata.cache;
-        if let Some(meeting) =
-            meeting.filter(|_| (broadcasts && cache.cold) || cache.bound >= self.settings.threshold)
-        {
+        if let Some(meeting) = meeting.filter(|_| (broadcasts && cache.cold) || self.may_sync()) {
             rank.synchronise(meeting).await;
         }
     }
@@ -231,6 +243,15 @@ impl File {
         }
     }
 
+    pub fn require_write_intent(&self, rank: &Rank) -> IoResult<()> {
+        if self.settings.writable {
+            return Ok(());
+        }
+        Err(rank
+            .error(format!("no write intent on `{}`", self.path))
+            .help("open the file read-write"))
+    }
+
     /// A modifying call. `edit` may depend only on `act` and `more`.
     pub async fn modify<T: Any + Clone + Send + Sync>(
         &mut self,
@@ -239,11 +260,7 @@ impl File {
         more: impl Hash,
         edit: impl FnOnce(&mut Metadata) -> Result<T, Refusal>,
     ) -> IoResult<T> {
-        if !self.settings.writable {
-            return Err(rank
-                .error(format!("no write intent on `{}`", self.path))
-                .help("open the file read-write"));
-        }
+        self.require_write_intent(rank)?;
         let (meeting, broadcasts) =
             (self.announce(rank, act), rank.profile().hdf5 >= Version(1, 10, 2));
         if broadcasts {
@@ -270,12 +287,26 @@ impl File {
         })
     }
 
+    /// `H5D__chunk_create`, at the first write of a dataset that is allocated bit by bit.
+    pub fn create_index(&mut self, rank: &Rank, object: ObjectId) {
+        let _ = self.change(rank, ("index", object), |metadata| {
+            metadata.modify(object, false);
+            let storage = metadata.modify(object, true).storage.as_mut();
+            storage.into_iter().for_each(|it| Arc::make_mut(it).index = Index::Empty);
+            Ok(())
+        });
+    }
+
     /// Enters the compressed chunks that have been written in the index of `object`.
     pub fn note_written(&mut self, rank: &Rank, object: ObjectId) {
         let clean = self.metadata.cache.dirty.is_empty() || self.metadata.cache.doubtful;
         let _ = self.change(rank, ("reinsert", object), |metadata| {
             let storage = metadata.modify(object, true).storage.as_mut();
-            let first = storage.is_some_and(|it| std::mem::take(&mut Arc::make_mut(it).unwritten));
+            // Chunks that were filled at first may keep their size, and so their place.
+            let first = storage.is_some_and(|it| {
+                std::mem::replace(&mut Arc::make_mut(it).index, Index::Filled) != Index::Filled
+                    && it.is_incremental(rank)
+            });
             metadata.cache.doubtful = clean && !first;
             metadata.space.freed |= !first;
             Ok(())
@@ -288,11 +319,14 @@ impl File {
         rank.start_access(file, open, Level::Metadata, Direction::Write)
     }
 
-    pub async fn after_change(&mut self, rank: &Rank) {
-        if self.unflushed.is_none() && self.driver.leads() && !self.metadata.cache.dirty.is_empty()
-        {
+    pub fn note_change(&mut self, rank: &Rank) {
+        if self.unflushed.is_none() && self.driver.leads() && self.has_changes() {
             self.unflushed = Some(self.start_change(rank));
         }
+    }
+
+    pub async fn after_change(&mut self, rank: &Rank) {
+        self.note_change(rank);
         self.note_open_choices(rank, false);
         if self.metadata.cache.dirtied >= self.settings.threshold {
             self.sync_point(rank).await;

@@ -1,11 +1,10 @@
 //! Filling new storage (`H5Dcontig.c`, `H5Dchunk.c`). The MPI-IO driver forces early allocation.
 
 use super::driver::{Mpio, Part};
-use super::flush::share;
 use super::storage::{Allocation, Storage};
 use crate::call::{Direction, Fill};
 use crate::engine::{IoResult, Rank};
-use crate::fs::{Extent, Label};
+use crate::fs::{Extent, Label, size_of};
 use crate::mpiio::FileType;
 use crate::profile::{Defect, Version};
 
@@ -19,7 +18,7 @@ pub(super) async fn initialise(
     let hdf5 = rank.profile().hdf5;
     let fills = match storage.fill {
         _ if new.chunks == 0 || storage.compact => false,
-        _ if storage.filter => hdf5 < Version(1, 14, 0),
+        _ if storage.filter => !storage.is_incremental(rank),
         Fill::Default => storage.chunked && hdf5 >= Version(1, 10, 0),
         fill => fill == Fill::Value,
     };
@@ -46,13 +45,15 @@ pub(super) async fn initialise(
     }
 
     let _frame = rank.enter("H5D__chunk_collective_fill");
-    let mine = bytes(share(&comm, new.chunks));
+    // Each rank takes an equal run, and the first ranks one each of the chunks that are left over.
+    let (me, size) = (u64::from(comm.rank()), u64::from(comm.size()));
+    let (each, extra) = (new.chunks / size, new.chunks / size * size + me);
+    let mine =
+        [bytes(me * each..(me + 1) * each), bytes(extra..new.chunks.min(extra + 1))].concat();
     let mut part = Part::new(Direction::Write, &mine);
     if mine.is_empty() && rank.has(Defect::Hdf5EmptyFillType) {
         part.file_type = FileType::Empty;
-    } else if hdf5 >= Version(1, 14, 0)
-        && mine.iter().all(|run| run.length == storage.chunk_bytes())
-    {
+    } else if hdf5 >= Version(1, 14, 0) && size_of(&mine) <= storage.chunk_bytes() {
         part.file_type = FileType::Contiguous;
     }
     let barrier_first = hdf5 >= Version(1, 14, 0);

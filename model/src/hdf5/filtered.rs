@@ -12,10 +12,11 @@ use rustc_hash::FxHashMap;
 use super::driver::Part;
 use super::file::File;
 use super::old;
+use super::storage::Index;
 use super::transfer::Piece;
 use crate::call::{Direction, Operator, SendMode};
 use crate::engine::{IoResult, Level, Rank, Value};
-use crate::fs::{Extent, Label, clip, overlay, size_of};
+use crate::fs::{Extent, Label, clip, overlay, size_of, span};
 use crate::mpi::{Comm, Gathered, Message};
 use crate::profile::{Defect, Version};
 
@@ -103,7 +104,9 @@ pub(super) async fn transfer(
     if direction == Direction::Write && hdf5 < Version(1, 10, 2) {
         return Err(rank.error("parallel I/O does not support filters before HDF5 1.10.2"));
     }
-    let (driver, mine) = (file.driver.mpio().expect("it is collective"), chunks(pieces));
+    let mut mine = chunks(pieces);
+    let outdated = moved_chunks(rank, file, pieces).await;
+    let driver = file.driver.mpio().expect("it is collective");
     let (modern, comm) = (hdf5 >= Version(1, 14, 0), driver.comm.clone());
     if !modern && !multi {
         rank.allreduce(&comm, Operator::Sum, mine.len() as i64).await;
@@ -111,8 +114,16 @@ pub(super) async fn transfer(
     let most = if modern && multi { Some(most_of(rank, &comm, mine.len()).await) } else { None };
     let selected = |chunks: &[Chunk]| chunks.iter().flat_map(|it| &it.data).cloned().collect_vec();
     // An index with no chunk in it is not read.
-    let stored = pieces.iter().any(|piece| !piece.storage.unwritten);
+    let stored = pieces
+        .iter()
+        .any(|piece| !piece.storage.is_incremental(rank) || piece.storage.index == Index::Filled);
     if direction == Direction::Read {
+        // The chunk's old place still holds its old bytes, if nothing else has taken it.
+        let wanted = selected(&mine);
+        let old = wanted.iter().flat_map(|run| clip(&outdated, run.range())).collect_vec();
+        if !old.is_empty() {
+            rank.finish_access(driver.start_access(rank, direction), old.into());
+        }
         if !modern || !stored {
             return file
                 .driver
@@ -130,6 +141,9 @@ pub(super) async fn transfer(
     }
     // The collectives that follow order it before all later calls.
     rank.finish_access(driver.start_access(rank, direction), selected(&mine).into());
+    // A write that keeps the outdated size goes to the outdated place, where the index does not look.
+    let is_lost = |chunk: &&mut Chunk| clip(&outdated, chunk.place.clone()).next().is_some();
+    mine.iter_mut().filter(is_lost).for_each(|chunk| chunk.data.clear());
     let owners = find_owners(rank, &comm, &mine, modern).await;
     let (owned, received) = share_data(rank, &comm, mine, &owners, modern).await?;
     let most = if multi && !modern { Some(most_of(rank, &comm, owned.len()).await) } else { most };
@@ -150,26 +164,28 @@ pub(super) async fn transfer(
         }
         // Every rank allocates space for every changed chunk, and later enters it in the index.
         let counts_known = !multi && comm.size() > 1;
+        let any = round < owners.most;
         if modern {
-            gather_changed(rank, &comm, counts_known).await;
+            gather_changed(rank, &comm, counts_known, any).await;
         } else {
             rank.allreduce(&comm, Operator::Sum, chunks.len() as i64).await;
-            if round < owners.most {
-                gather_changed(rank, &comm, false).await;
+            if any {
+                gather_changed(rank, &comm, false, any).await;
             }
             rank.allgather(&comm, Value::None).await;
         }
-        if modern || round < owners.most {
+        if modern || !multi || any {
             driver
                 .collective(rank, Part { individual, ..Part::new(direction, &overlay(&layers)) })
                 .await?;
         }
         if modern {
-            gather_changed(rank, &comm, counts_known).await;
+            gather_changed(rank, &comm, counts_known, any).await;
         }
     }
     for piece in pieces {
         if piece.storage.addresses().any(|range| owners.chunks.range(range).next().is_some()) {
+            file.buffers.replace(rank, piece.object, |chunk| owners.chunks.contains_key(&chunk));
             file.protect(rank, piece.object).await;
             file.note_written(rank, piece.object);
             file.sync_point_in_transfer(rank).await?;
@@ -179,12 +195,28 @@ pub(super) async fn transfer(
     Ok(())
 }
 
-/// `H5_mpio_gatherv_alloc`, or with counts that are not known its `_simple` form.
-async fn gather_changed(rank: &Rank, comm: &Comm, counts_known: bool) {
+/// The old content of the selected chunks that this rank would look for where they no longer are.
+/// A chunk moves if its compressed size changes, which the data decides.
+async fn moved_chunks(rank: &Rank, file: &File, pieces: &[&Piece<'_>]) -> Vec<Extent> {
+    let selected =
+        pieces.iter().flat_map(|it| it.selected.chunks.iter().map(|&at| (it.object, at)));
+    let outdated = selected.filter_map(|(object, at)| file.buffers.outdated(object, at));
+    let outdated = outdated.sorted_by_key(|content| span(content).start).collect_vec();
+    if outdated.is_empty() || rank.choose(2).await == 1 {
+        return Vec::new();
+    }
+    outdated.iter().for_each(|content| file.suspect_cache(rank, span(content)));
+    outdated.concat()
+}
+
+/// `H5_mpio_gatherv_alloc`, or with counts that are not known its `_simple` form. `any` says that some count is not zero.
+async fn gather_changed(rank: &Rank, comm: &Comm, counts_known: bool, any: bool) {
     if !counts_known {
         rank.allgather(comm, Value::None).await;
     }
-    rank.share(comm, "Allgatherv", Value::None).await;
+    if any {
+        rank.share(comm, "Allgatherv", Value::None).await;
+    }
 }
 
 /// Before 1.14 rank 0 chose the owners for all.
@@ -194,7 +226,10 @@ async fn find_owners(rank: &Rank, comm: &Comm, mine: &[Chunk], modern: bool) -> 
         return Arc::new(assign(&[list]));
     }
     let lists = if modern {
-        rank.allgather(comm, Value::None).await;
+        let counts = rank.allgather(comm, Value::Int(mine.len() as i64)).await;
+        if *Gathered::of(&counts).derive(|counts| counts.iter().all(|count| count.int() == 0)) {
+            return Arc::new(assign(&[]));
+        }
         rank.share(comm, "Allgatherv", list).await
     } else {
         let mut lists = Value::None;

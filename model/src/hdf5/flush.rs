@@ -4,6 +4,7 @@ use super::cache::Cache;
 use super::catalog::ObjectId;
 use super::driver::{Driver, Mpio, Part};
 use super::file::{Act, File, Settings};
+use super::identifiers::Top;
 use super::metadata::Metadata;
 use super::old;
 use crate::call::{Direction, Strategy};
@@ -54,7 +55,7 @@ impl Flush<'_> {
 }
 
 /// This member's run of `count` things that are dealt out in rank order.
-pub(super) fn share(comm: &Comm, count: u64) -> std::ops::Range<u64> {
+fn share(comm: &Comm, count: u64) -> std::ops::Range<u64> {
     let (me, size) = (u64::from(comm.rank()), u64::from(comm.size()));
     let start = |member: u64| member * (count / size) + member.min(count % size);
     start(me)..start(me + 1)
@@ -96,6 +97,16 @@ impl File {
     /// distributed strategy has been mended.
     pub async fn sync_point_in_transfer(&mut self, rank: &Rank) -> IoResult<()> {
         let (cache, settings) = (&self.metadata.cache, self.settings);
+        let keeps_mode = match settings.strategy {
+            Strategy::Process0 => rank.has(Defect::Hdf5ProcessZeroSyncPoint),
+            _ => !settings.collective_write && rank.has(Defect::Hdf5SyncPointInTransfer),
+        };
+        if !keeps_mode || !self.may_sync() {
+            return Ok(());
+        }
+        if cache.bound > settings.cache_size / 10 * 7 {
+            rank.trace(|| Happening::Open(OpenChoice::TransferSyncPoints));
+        }
         // Under a threshold this low, the index that the last sync point cleaned is enough.
         let writes = cache.dirtied.max(Cache::SLACK) >= settings.threshold
             && cache.dirty_size > settings.cache_size / 10 * 7;
@@ -103,9 +114,6 @@ impl File {
         let entries = cache.dirty.size() as u64;
         let mine = match settings.strategy {
             Strategy::Process0 => 0..if driver.comm.rank() == 0 { entries } else { 0 },
-            _ if settings.collective_write || !rank.has(Defect::Hdf5SyncPointInTransfer) => {
-                return Ok(());
-            }
             // The layout decides how many entries there are, so an even split cannot be counted on.
             _ => share(
                 &driver.comm,
@@ -192,10 +200,15 @@ impl File {
     }
 
     /// The API call `name`, which flushes the file if that is writable.
-    pub async fn flush_call(&mut self, rank: &Rank, name: &'static str) -> IoResult<()> {
+    pub async fn flush_call(&mut self, rank: &Rank, name: &'static str, top: Top) -> IoResult<()> {
         let meeting = self.announce(rank, Act { name, object: ObjectId::Root, arguments: 0 });
         if self.settings.writable {
-            Box::pin(self.flush(rank)).await?;
+            // Before 1.12 `H5Fflush` marked itself as a collective read.
+            let broadcasts = self.reads_collectively(rank)
+                || (name == "H5Fflush"
+                    && (Version(1, 10, 2)..Version(1, 12, 0)).contains(&rank.profile().hdf5));
+            let datasets = Box::pin(self.flush_datasets(rank, Some(top), broadcasts)).await;
+            datasets.and(Box::pin(self.flush(rank)).await)?;
             if let Some(meeting) = meeting {
                 rank.synchronise(meeting).await;
             }
@@ -217,7 +230,8 @@ impl File {
         let _frame = rank.enter("H5F__dest");
         let mut result = Ok(());
         if self.settings.writable {
-            result = self.flush_phase2(rank).await;
+            result = Box::pin(self.flush_datasets(rank, None, self.reads_collectively(rank))).await;
+            result = result.and(self.flush_phase2(rank).await);
             if rank.profile().hdf5 < Version(1, 10, 0) {
                 result = result
                     .and(self.flush_cache(rank, false).await)

@@ -17,10 +17,15 @@ use crate::report::Kind;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct FileKey(pub u32);
 
+/// An `H5F_t`, by the number of the call that made it. `H5Freopen` gives a file another.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Top(u32);
+
 /// An object or attribute that an identifier stands for. A file's identifier stands for its root.
 #[derive(Clone, Hash)]
 pub(super) struct Location {
     pub file: FileKey,
+    pub top: Top,
     pub object: ObjectId,
     pub attribute: Option<Name>,
     /// Of a dataset from before the job.
@@ -162,12 +167,16 @@ impl Library {
     }
 
     pub(super) fn register_file(&mut self, rank: &Rank, handle: Handle, key: FileKey) {
+        self.register_top(rank, handle, key, Top(rank.place().step));
+    }
+
+    fn register_top(&mut self, rank: &Rank, handle: Handle, key: FileKey, top: Top) {
         let object = self.files[&key].file.metadata.catalog.root;
         self.register(
             rank,
             handle,
             HandleKind::File,
-            Target::Location(Location { file: key, object, attribute: None, shape: None }),
+            Target::Location(Location { file: key, top, object, attribute: None, shape: None }),
         );
     }
 
@@ -184,7 +193,7 @@ impl Library {
         let mut same = self.files.iter().filter(|(_, open)| open.file.path == a.path);
         same.find_map(|(&key, open)| {
             let shared = a.serial && open.file.driver.comm().is_none();
-            if !shared && !open.file.metadata.cache.dirty.is_empty() {
+            if !shared && open.file.has_changes() {
                 open.report_leak(rank, ", and it is opened again before its metadata is written");
             }
             shared.then_some((key, open.file.settings.writable))
@@ -212,12 +221,12 @@ impl Library {
     }
 
     /// `H5F_get_id`: the file's identifier with one more reference, or a new one if it has none.
-    pub(super) fn file_id(&mut self, rank: &Rank, key: FileKey, name: Handle) -> IoResult<()> {
-        let ids = &self.files[&key].ids;
+    pub(super) fn file_id(&mut self, rank: &Rank, at: &Location, name: Handle) -> IoResult<()> {
+        let ids = &self.files[&at.file].ids;
         match ids.iter().find(|&&id| id == name).or(ids.first()) {
             Some(&id) => self.add_reference(rank, id, name),
             None => {
-                self.register_file(rank, name, key);
+                self.register_top(rank, name, at.file, at.top);
                 Ok(())
             }
         }
@@ -241,8 +250,7 @@ impl Library {
         kind: HandleKind,
     ) -> IoResult<()> {
         let (handle, id) = (self.canonical(name), self.identifier(rank, name, kind)?.clone());
-        let key =
-            if let Target::Location(location) = &id.target { Some(location.file) } else { None };
+        let at = if let Target::Location(location) = &id.target { Some(location) } else { None };
         if id.references.len() > 1 {
             let references =
                 &mut self.identifiers.get_mut(&handle).expect("it is valid").references;
@@ -258,12 +266,12 @@ impl Library {
                 .map(|reference| reference.1)
                 .rfind(|&place| place != id.references[0].1)
                 .unwrap_or(dropped);
-            if let Some(key) = key.filter(|_| kind == HandleKind::File && name == handle) {
-                self.linger(rank, key, culprit);
+            if let Some(at) = at.filter(|_| kind == HandleKind::File && name == handle) {
+                self.linger(rank, at.file, culprit);
             }
             return Ok(());
         }
-        let Some(key) = key else {
+        let Some(at @ &Location { file: key, .. }) = at else {
             self.free_list(rank, handle);
             return Ok(());
         };
@@ -292,11 +300,11 @@ impl Library {
             // from `H5Freopen` did not inherit collective metadata writes.
             let (collective, first) = (open.file.settings.collective_write, open.ids[0] == handle);
             open.file.settings.collective_write &= first || !old;
-            let flushed = open.file.flush_call(rank, "H5Fclose").await;
+            let flushed = open.file.flush_call(rank, "H5Fclose", at.top).await;
             open.file.settings.collective_write = collective && !(first && old);
             flushed?;
-        } else if let (HandleKind::Dataset, Target::Location(at)) = (id.kind, &id.target) {
-            open.file.note_dataset_close(rank, at.object);
+        } else if open.file.buffers.holds(at.object) && self.is_last_of_object(handle, at) {
+            Box::pin(self.open_file(key).file.close_dataset(rank, at.object)).await?;
         }
         // `H5Freopen` has given the file a later identifier. Closing that one first is the usual way.
         let other = self.files[&key].ids.last().filter(|&&other| other != handle);
@@ -315,6 +323,12 @@ impl Library {
         } else {
             Ok(())
         }
+    }
+
+    /// Whether `handle` is the only identifier of the object `at`. Its attributes do not count.
+    fn is_last_of_object(&self, handle: Handle, at: &Location) -> bool {
+        let names = |id: &Identifier| matches!(&id.target, Target::Location(it) if (it.file, it.object, &it.attribute) == (at.file, at.object, &None));
+        self.identifiers.iter().filter(|(_, id)| names(id)).map(|(&it, _)| it).eq([handle])
     }
 
     fn drop_objects(&mut self, key: FileKey) {

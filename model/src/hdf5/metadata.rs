@@ -43,6 +43,8 @@ pub(super) struct Metadata {
     pub catalog: Catalog,
     pub space: Space,
     pub cache: Cache,
+    /// The bytes of all entries that the job has made.
+    pub size: u64,
     format: &'static Format,
     /// Stands for all of the above: the history of changes.
     history: u64,
@@ -68,6 +70,7 @@ impl Metadata {
             catalog: Catalog::default(),
             space: Space::default(),
             cache: Cache::default(),
+            size: 0,
             format,
             history,
         }
@@ -121,6 +124,11 @@ impl Metadata {
         result.downcast_ref::<T>().expect("equal changes have one type").clone()
     }
 
+    pub fn has_dirty_header(&self, id: ObjectId) -> bool {
+        let header = self.catalog.objects.get(&id).map(|object| object.entries[0]);
+        header.is_some_and(|header| self.cache.dirty.contains_key(&header.address))
+    }
+
     pub fn dirty_superblock(&mut self) {
         self.cache.mark_dirty(Entry { address: 0, size: self.format.superblock });
     }
@@ -145,6 +153,7 @@ impl Metadata {
 
     fn allocate(&mut self, size: u64) -> Entry {
         let entry = Entry { address: self.space.allocate(Usage::Metadata, size), size };
+        self.size = self.size.saturating_add(size);
         self.cache.mark_dirty(entry);
         entry
     }

@@ -9,6 +9,7 @@
 //! releases took are in `old`.
 
 mod api;
+mod buffers;
 mod cache;
 mod catalog;
 mod driver;
@@ -21,7 +22,9 @@ mod identifiers;
 mod metadata;
 mod objects;
 mod old;
+mod residency;
 mod selection;
+mod short_read;
 mod space;
 mod storage;
 mod transfer;

@@ -2,15 +2,19 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::catalog::{Link, ObjectId, components, key};
 use super::file::{Act, File};
 use super::identifiers::{Library, Location, Target};
 use super::metadata::Metadata;
 use super::storage::{Allocation, Storage, product};
 use super::{fill, foreign};
-use crate::call::{Call, Handle, HandleKind, Handles, Name, args};
+use crate::call::{Call, Dims, Handle, HandleKind, Handles, Name, args};
 use crate::engine::{IoResult, Rank, digest};
-use crate::profile::Version;
+use crate::mpi::Comm;
+use crate::mpiio::{MAX_PIECES, too_many_pieces};
+use crate::profile::{Defect, Version};
 use crate::program::{OnError, Step};
 
 /// The name of the collective call that an open is if it allocates a dataset's storage.
@@ -27,6 +31,23 @@ enum Returned {
 /// Whether what the call names is taken to exist, in a file from before the job.
 fn assumes(step: &Step) -> bool {
     step.on_error != OnError::Expected
+}
+
+/// Whether the call on an object leaves it as it is.
+fn is_query(call: &Call) -> bool {
+    use Call::*;
+    matches!(
+        call,
+        H5Gopen(_)
+            | H5Dopen(_)
+            | H5Oopen(_)
+            | H5Topen(_)
+            | H5Oget_info(_)
+            | H5Lexists(_)
+            | H5Aopen(_)
+            | H5Aexists(_)
+            | H5Aread(_)
+    )
 }
 
 impl File {
@@ -84,7 +105,7 @@ impl File {
             self.settings.writable
                 && self.driver.comm().is_some()
                 && product(&storage.dims) > 0
-                && !(storage.filter && rank.profile().hdf5 >= Version(1, 14, 0))
+                && !storage.is_incremental(rank)
         };
         let Some(old) = self.deferred_storage(object).filter(is_due) else { return Ok(()) };
         let (_frame, mut storage) = (rank.enter("H5D__alloc_storage"), old.without_space());
@@ -108,6 +129,46 @@ impl File {
             None => return,
         };
         self.after_change(rank).await;
+    }
+
+    /// `H5D__set_extent`.
+    async fn set_extent(
+        &mut self,
+        rank: &Rank,
+        act: Act,
+        at: &Location,
+        dims: &Dims,
+    ) -> IoResult<()> {
+        let (old, serial) = (self.storage(rank, at).await?, self.driver.comm().is_none());
+        if old.chunked && old.dims == *dims {
+            self.require_write_intent(rank)?;
+            let _ = self.announce(rank, act);
+            return Ok(());
+        }
+        let shrinks = dims.iter().zip(&old.dims).any(|(now, before)| now < before);
+        let extend = |metadata: &mut Metadata| {
+            let mut storage = Storage::clone(&old);
+            storage.set_extent(dims)?;
+            metadata.space.freed |= shrinks;
+            storage.deferred &= serial;
+            metadata.set_storage(at.object, storage)
+        };
+        let new = self.modify(rank, act, (&old.dims, old.first_address(), serial), extend).await?;
+        self.initialise(rank, &old, new).await?;
+        let Some(ranks) = self.driver.comm().map(Comm::size).filter(|_| shrinks) else {
+            return Ok(());
+        };
+        let storage = self.storage(rank, at).await?;
+        self.buffers.prune(at.object, &storage);
+        let cut = old.cut_by(dims).map(|chunk| old.address(&chunk)).unique();
+        let cut = cut.take(MAX_PIECES + 1).collect_vec();
+        match cut.len() {
+            0 => Ok(()),
+            _ if old.filter && ranks > 1 => rank.give_up("H5Dset_extent cuts a compressed chunk in parallel, which is not modelled and can corrupt the file").await,
+            count if count > MAX_PIECES => too_many_pieces(rank).await,
+            _ if rank.has(Defect::Hdf5CutChunkWriteBack) => self.cut_chunks(rank, at, &old, cut).await,
+            _ => Ok(()),
+        }
     }
 
     fn find(&self, rank: &Rank, from: ObjectId, path: &str, assume: bool) -> IoResult<ObjectId> {
@@ -226,30 +287,14 @@ impl File {
                     Ok((id, metadata.set_storage(id, storage)?))
                 };
                 let (id, new) = self.modify(rank, act, deferred, create).await?;
-                self.initialise(rank, &storage.expect("it has been created"), new).await?;
+                let storage = storage.expect("it has been created");
+                if storage.compact {
+                    self.buffers.write_compact(id, at.top, &storage);
+                }
+                self.initialise(rank, &storage, new).await?;
                 return Ok(Returned::Object(id));
             }
-            Call::H5Dset_extent(a) => {
-                let (old, serial) = (self.storage(rank, at).await?, self.driver.comm().is_none());
-                let extend = |metadata: &mut Metadata| {
-                    let mut storage = Storage::clone(&old);
-                    storage.set_extent(&a.dims)?;
-                    metadata.space.freed |=
-                        a.dims.iter().zip(&old.dims).any(|(now, before)| now < before);
-                    storage.deferred &= serial;
-                    metadata.set_storage(from, storage)
-                };
-                let new = self
-                    .modify(rank, act, (&old.dims, old.first_address(), serial), extend)
-                    .await?;
-                if old.filter
-                    && old.is_cut_by(&a.dims)
-                    && self.driver.comm().is_some_and(|comm| comm.size() > 1)
-                {
-                    return rank.give_up("H5Dset_extent cuts a compressed chunk in parallel, which is not modelled and can corrupt the file").await;
-                }
-                self.initialise(rank, &old, new).await?;
-            }
+            Call::H5Dset_extent(a) => Box::pin(self.set_extent(rank, act, at, &a.dims)).await?,
             Call::H5Gopen(a)
             | Call::H5Dopen(a)
             | Call::H5Oopen(a)
@@ -310,7 +355,14 @@ impl Library {
         let mut first = None::<Handle>;
         call.each_handle(&mut |handle| _ = first.get_or_insert(handle));
         let (file, at) = self.locate(rank, first.unwrap_or_default(), kind)?;
-        let (object, attribute) = match file.object_call(rank, step, &at).await? {
+        let entries = file.entries_of(rank, call, at.object);
+        let returned = file.object_call(rank, step, &at).await;
+        if is_query(call) {
+            file.load_alone(&entries);
+        } else if returned.is_ok() {
+            Box::pin(file.load_together(rank, &entries)).await?;
+        }
+        let (object, attribute) = match returned? {
             Returned::Nothing => return Ok(false),
             Returned::Flag(flag) => return Ok(flag),
             Returned::Object(object) => (object, None),
@@ -331,7 +383,7 @@ impl Library {
                 rank,
                 step.out,
                 kind,
-                Target::Location(Location { file: at.file, object, attribute, shape }),
+                Target::Location(Location { file: at.file, top: at.top, object, attribute, shape }),
             );
         }
         Ok(false)
@@ -347,6 +399,12 @@ impl Library {
             return Err(rank.error("source and destination should be in the same file"));
         }
         let act = Act::of(call, to.object);
+        let mut entries = if from.file == to.file {
+            file.entries_of(rank, call, from.object)
+        } else {
+            Vec::new()
+        };
+        entries.extend(file.entries_along(rank, to.object, &a.to, false));
         let edit = |metadata: &mut Metadata| {
             let original = || source.catalog.find(from.object, &a.name, assume);
             let moved = matches!(call, Call::H5Lmove(_))
@@ -371,6 +429,7 @@ impl Library {
             (&source, assume),
             edit,
         )
-        .await
+        .await?;
+        Box::pin(file.load_together(rank, &entries)).await
     }
 }

@@ -5,12 +5,26 @@ use rpds::VectorSync;
 
 use super::catalog::Refusal;
 use crate::call::{Dims, Fill, args};
+use crate::engine::Rank;
+use crate::profile::Version;
 
-/// Chunks that were allocated together: those of `grid` that the grid before it lacks, in row-major order.
+/// Chunks that were allocated together: those of `grid` that `older` lacks, in row-major order.
 #[derive(Clone)]
 struct Generation {
     grid: Dims,
+    older: Dims,
+    /// What shrinking has left of `grid`.
+    live: Dims,
     address: u64,
+}
+
+/// The chunk index of a dataset whose chunks get their space as they are written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Index {
+    /// The first write makes it.
+    Missing,
+    Empty,
+    Filled,
 }
 
 #[derive(Clone)]
@@ -26,8 +40,10 @@ pub(super) struct Storage {
     pub fill: Fill,
     /// Whether the real library has yet to allocate it. It has a place here all the same.
     pub deferred: bool,
-    /// Whether it is compressed and no chunk has been written. From 1.14 its index is then empty.
-    pub unwritten: bool,
+    /// Whether it is compressed, and early allocation was not asked for.
+    incremental: bool,
+    /// It counts only if [`Storage::is_incremental`].
+    pub index: Index,
     generations: VectorSync<Generation>,
 }
 
@@ -46,6 +62,22 @@ pub(super) fn product(dims: &[u64]) -> u64 {
 fn preceding(grid: &[u64], at: &[u64]) -> u64 {
     let inside = (0..grid.len()).take_while_inclusive(|&axis| at[axis] < grid[axis]);
     inside.map(|axis| at[axis].min(grid[axis]) * product(&grid[axis + 1..])).sum()
+}
+
+impl Generation {
+    /// How many of its chunks come before `at`.
+    fn before(&self, at: &[u64]) -> u64 {
+        preceding(&self.grid, at) - preceding(&self.older, at)
+    }
+
+    fn chunks(&self) -> u64 {
+        // A scalar has no axis, and one chunk.
+        product(&self.grid) - if self.grid.is_empty() { 0 } else { product(&self.older) }
+    }
+
+    fn holds(&self, at: &[u64]) -> bool {
+        at.iter().zip(&self.live).all(|(at, end)| at < end)
+    }
 }
 
 impl Storage {
@@ -83,7 +115,8 @@ impl Storage {
                 compact: a.compact,
                 fill: a.fill,
                 deferred: false,
-                unwritten: a.filter,
+                incremental: a.filter && !a.alloc_early,
+                index: Index::Missing,
                 generations,
             });
         };
@@ -92,7 +125,17 @@ impl Storage {
 
     /// Likewise, of a dataset from before the job.
     pub fn existing(a: &args::Dataset) -> Result<Self, Refusal> {
-        Ok(Self { unwritten: false, ..Self::new(a)? })
+        Ok(Self { index: Index::Filled, ..Self::new(a)? })
+    }
+
+    /// From 1.14 the MPI-IO driver does not force early allocation on compressed datasets.
+    pub fn is_incremental(&self, rank: &Rank) -> bool {
+        self.incremental && rank.profile().hdf5 >= Version(1, 14, 0)
+    }
+
+    /// `is_space_alloc`.
+    pub fn is_allocated(&self, rank: &Rank) -> bool {
+        if self.is_incremental(rank) { self.index != Index::Missing } else { !self.deferred }
     }
 
     pub fn without_space(&self) -> Self {
@@ -105,10 +148,7 @@ impl Storage {
 
     /// The runs of the file that it takes.
     pub fn addresses(&self) -> impl Iterator<Item = std::ops::Range<u64>> {
-        self.generations.iter().scan(0, |had, Generation { grid, address }| {
-            let chunks = product(grid) - std::mem::replace(had, product(grid));
-            Some(*address..address + chunks * self.chunk_bytes())
-        })
+        self.generations.iter().map(|it| it.address..it.address + it.chunks() * self.chunk_bytes())
     }
 
     pub fn chunk_bytes(&self) -> u64 {
@@ -120,9 +160,18 @@ impl Storage {
         self.dims.iter().zip(&self.chunk).map(|(dim, chunk)| dim.div_ceil(*chunk)).collect()
     }
 
-    /// Whether shrinking to `dims` leaves part of a chunk.
-    pub fn is_cut_by(&self, dims: &Dims) -> bool {
-        izip!(dims, &self.dims, &self.chunk).any(|(new, old, chunk)| new < old && new % chunk != 0)
+    /// The coordinates of the chunks that shrinking to `dims` leaves in part. Some come twice.
+    pub fn cut_by(&self, dims: &Dims) -> impl Iterator<Item = Vec<u64>> {
+        let kept = izip!(dims, &self.dims, &self.chunk)
+            .map(|(&new, &old, &chunk)| 0..new.min(old).div_ceil(chunk))
+            .collect_vec();
+        let cuts = izip!(dims, &self.dims, &self.chunk)
+            .positions(|(new, old, chunk)| new < old && new % chunk != 0);
+        cuts.flat_map(move |axis| {
+            let mut edge = kept.clone();
+            edge[axis].start = edge[axis].end - 1;
+            edge.into_iter().multi_cartesian_product()
+        })
     }
 
     pub fn set_extent(&mut self, dims: &Dims) -> Result<(), Refusal> {
@@ -131,20 +180,28 @@ impl Storage {
         {
             return Err(format!("the extent {dims:?} does not fit the dataset's maximal size"));
         }
-        if !self.chunked && *dims != self.dims {
+        if !self.chunked {
             return Err("only a chunked dataset can change its extent".into());
         }
         self.dims = dims.clone();
+        // `H5D__chunk_prune_by_extent`. The chunks that a later extent brings back are new.
+        let grid = self.grid();
+        for at in (0..self.generations.len()).rev() {
+            let live = izip!(&self.generations[at].live, &grid).map(|(a, b)| *a.min(b)).collect();
+            if live == self.generations[at].live {
+                break;
+            }
+            self.generations[at].live = live;
+        }
         Ok(())
     }
 
     /// Gives the chunks that have no space yet the address that `allocate` finds for their bytes.
     pub fn allocate(&mut self, allocate: impl FnOnce(u64) -> u64) -> Result<Allocation, Refusal> {
-        let (mut grid, mut had) = (self.grid(), 0);
-        if let Some(last) = self.generations.last() {
-            grid.iter_mut().zip(&last.grid).for_each(|(now, before)| *now = (*now).max(*before));
-            had = product(&last.grid);
-        }
+        let grid = self.grid();
+        let older =
+            self.generations.last().map_or(Dims::from_elem(0, grid.len()), |it| it.live.clone());
+        let had = if self.generations.is_empty() { 0 } else { product(&older) };
         if product(&grid).saturating_mul(self.chunk_bytes()) > crate::program::MAX_OFFSET {
             return Err("the dataset's chunks take more than 2^58 bytes".into());
         }
@@ -153,7 +210,7 @@ impl Storage {
             return Ok(Allocation::default());
         }
         let address = allocate(chunks * self.chunk_bytes());
-        self.generations.push_back_mut(Generation { grid, address });
+        self.generations.push_back_mut(Generation { live: grid.clone(), grid, older, address });
         Ok(Allocation { address, chunks })
     }
 
@@ -162,12 +219,26 @@ impl Storage {
         let (mut low, mut high) = (0, self.generations.len() - 1);
         while low < high {
             let middle = (low + high) / 2;
-            let holds = at.iter().zip(&self.generations[middle].grid).all(|(at, end)| at < end);
+            let holds = self.generations[middle].holds(at);
             (low, high) = if holds { (low, middle) } else { (middle + 1, high) };
         }
-        let older =
-            low.checked_sub(1).map_or(0, |before| preceding(&self.generations[before].grid, at));
-        self.generations[low].address
-            + (preceding(&self.generations[low].grid, at) - older) * self.chunk_bytes()
+        self.generations[low].address + self.generations[low].before(at) * self.chunk_bytes()
+    }
+
+    /// The coordinates of the chunk at `address`, if the dataset still has it.
+    pub fn chunk_at(&self, address: u64) -> Option<Dims> {
+        let generation =
+            &self.generations[self.addresses().position(|it| it.contains(&address))?];
+        let index = (address - generation.address) / self.chunk_bytes();
+        let mut at = Dims::from_elem(0, self.dims.len());
+        for axis in 0..at.len() {
+            let (mut low, mut high) = (0, generation.grid[axis]);
+            while high - low > 1 {
+                at[axis] = (low + high) / 2;
+                *if generation.before(&at) <= index { &mut low } else { &mut high } = at[axis];
+            }
+            at[axis] = low;
+        }
+        generation.holds(&at).then_some(at)
     }
 }

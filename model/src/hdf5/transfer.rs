@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::buffers::chunk_cache_size;
 use super::catalog::ObjectId;
 use super::driver::{Mpio, Part};
 use super::file::{Act, File};
+use super::identifiers::Top;
 use super::selection::Selected;
+use super::short_read::Destination;
 use super::storage::Storage;
 use super::{filtered, old};
 use crate::call::{Direction, Operator, args};
@@ -21,6 +24,7 @@ use crate::report::Owner;
 /// One dataset's part in a transfer.
 pub(super) struct Piece<'a> {
     pub object: ObjectId,
+    pub top: Top,
     pub storage: Arc<Storage>,
     pub selected: Selected,
     pub options: &'a args::Transfer,
@@ -35,7 +39,8 @@ const PARTIAL: i64 = 0x1000;
 /// Whether the transfer goes to the driver as selections. Chunks that HDF5 could cache do not.
 fn has_selection_io(rank: &Rank, writable: bool, pieces: &[Piece]) -> bool {
     let cached = |Piece { storage, .. }: &Piece| {
-        storage.filter || (storage.chunked && !writable && storage.chunk_bytes() <= 1 << 20)
+        storage.filter
+            || (storage.chunked && !writable && storage.chunk_bytes() <= chunk_cache_size(rank).1)
     };
     rank.profile().hdf5 >= Version(1, 14, 2) && !pieces.iter().any(cached)
 }
@@ -69,10 +74,8 @@ impl File {
     ) -> IoResult<()> {
         let _frame =
             rank.enter(if direction == Direction::Write { "H5D__write" } else { "H5D__read" });
-        if direction == Direction::Write && !self.settings.writable {
-            return Err(rank
-                .error(format!("no write intent on `{}`", self.path))
-                .help("open the file read-write"));
+        if direction == Direction::Write {
+            self.require_write_intent(rank)?;
         }
         let Some(comm) = self.driver.comm().filter(|_| collective).cloned() else {
             return Box::pin(self.independent(rank, name, direction, pieces)).await;
@@ -89,12 +92,21 @@ impl File {
         let loads_index = hdf5 >= Version(1, 14, 3) && self.reads_collectively(rank);
         let loads_index = loads_index && pieces.iter().any(|piece| piece.storage.chunked);
 
-        // The first write of a compressed dataset makes its index.
-        if pieces.iter().any(|piece| piece.storage.unwritten)
-            && direction == Direction::Write
-            && hdf5 >= Version(1, 14, 0)
+        let unallocated = |piece: &&Piece| !piece.storage.is_allocated(rank);
+        if direction == Direction::Write {
+            for piece in
+                pieces.iter().filter(unallocated).filter(|it| it.storage.is_incremental(rank))
+            {
+                self.create_index(rank, piece.object);
+                self.note_open_choices(rank, self.reads_collectively(rank));
+                Box::pin(self.sync_point_in_transfer(rank)).await?;
+                self.after_change(rank).await;
+            }
+        } else if rank.has(Defect::Hdf5UnallocatedReadReturns)
+            && pieces.iter().all(|piece| unallocated(&piece) && !piece.selected.extents.is_empty())
         {
-            self.note_open_choices(rank, false);
+            // The buffer gets the fill value.
+            return Ok(());
         }
         let reasons = {
             let _frame = rank.enter("H5D__mpio_opt_possible");
@@ -158,10 +170,30 @@ impl File {
         {
             part.file_type = FileType::Contiguous;
         }
+        if direction == Direction::Read && (first.storage.chunked || plain.len() > 1) {
+            part.destination = Some(Destination { pieces: &plain, earlier: &[] });
+        }
         if part.extents.is_empty() && rank.has(Defect::Hdf5EmptyTransferReturns) {
             return Ok(());
         }
         driver.collective(rank, part).await.map(drop)
+    }
+
+    /// One rank's own read or write of a dataset. Only a parallel file that can change needs the chunk cache modelled.
+    async fn access(
+        &mut self,
+        rank: &Rank,
+        direction: Direction,
+        piece: &Piece<'_>,
+    ) -> IoResult<()> {
+        let cached = piece.storage.filter
+            && self.settings.writable
+            && self.driver.comm().is_some()
+            && (direction == Direction::Write || piece.storage.is_allocated(rank));
+        if cached {
+            return self.through_cache(rank, direction, piece).await;
+        }
+        self.driver.access(rank, Level::Dataset, direction, &piece.selected.extents).await.map(drop)
     }
 
     async fn independent(
@@ -172,7 +204,7 @@ impl File {
         pieces: &[Piece<'_>],
     ) -> IoResult<()> {
         let writes = direction == Direction::Write;
-        for Piece { object, storage, selected, options } in pieces {
+        for piece @ Piece { object, top, storage, selected, options } in pieces {
             if storage.compact {
                 if writes {
                     // The data is metadata, so all ranks must write the same.
@@ -182,13 +214,17 @@ impl File {
                         object: *object,
                         arguments: digest((places, options.value, options.digest)),
                     };
-                    self.modify(rank, act, (), |metadata| metadata.touch(*object, false)).await?;
+                    let _ = self.announce(rank, act);
+                    if !selected.extents.is_empty() {
+                        self.buffers.write_compact(*object, *top, storage);
+                        self.note_change(rank);
+                    }
                 }
                 continue;
             }
             if let Some(driver) = self.driver.mpio().filter(|_| writes) {
                 if storage.filter
-                    && (driver.comm.size() > 1 || rank.profile().hdf5 < Version(1, 10, 2))
+                    && (driver.comm.size() > 1 || rank.profile().hdf5 < Version(1, 10, 9))
                 {
                     let error =
                         rank.error("can't perform independent write with filters in pipeline");
@@ -211,7 +247,7 @@ impl File {
             if writes && self.driver.comm().is_none() && !selected.extents.is_empty() {
                 Box::pin(self.note_serial_write(rank, *object)).await;
             }
-            self.driver.access(rank, Level::Dataset, direction, &selected.extents).await?;
+            Box::pin(self.access(rank, direction, piece)).await?;
             if writes && storage.filter && !selected.chunks.is_empty() {
                 self.note_written(rank, *object);
                 self.after_change(rank).await;
@@ -270,14 +306,17 @@ async fn multi_chunk(
         .filter(|&(_, users)| users > (comm.size() as usize * 60 / 100).max(1))
         .map(|(chunk, _)| chunk);
     let shared = rank.bcast(&comm, 0, Value::new(shared.sorted().collect_vec())).await;
+    let (pieces, mut earlier) = ([piece], Vec::new());
     for at in piece.storage.grid().iter().map(|&chunks| 0..chunks).multi_cartesian_product() {
         let address = piece.storage.address(&at);
         let (mine, collective) =
             (piece.within(address), shared.items().binary_search(&address).is_ok());
         let part = piece.part(direction, &mine);
-        driver
-            .collective(rank, Part { individual: part.individual || !collective, ..part })
-            .await?;
+        let destination = (direction == Direction::Read)
+            .then_some(Destination { pieces: &pieces, earlier: &earlier });
+        let part = Part { individual: part.individual || !collective, destination, ..part };
+        let found = driver.collective(rank, part).await?;
+        earlier.extend(found);
     }
     Ok(())
 }

@@ -67,6 +67,8 @@ pub struct File {
     pub(super) stray: Option<u64>,
     /// What the routines without sieving make of the present access, if that differs.
     pub(super) naive: Option<Arc<Route>>,
+    /// Whether the last collective read's status stops at the end of the file. ROMIO's two-phase read counts from 5.0.
+    pub(crate) counted: bool,
 }
 
 /// The list that rank 0 broadcast, shared by all ranks.
@@ -131,6 +133,7 @@ impl File {
             io_buf_size,
             stray: None,
             naive: None,
+            counted: false,
         }
     }
 
@@ -308,6 +311,11 @@ impl File {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The file's size as a read that has just ended has met it.
+    pub(crate) fn size(&self, rank: &Rank) -> u64 {
+        rank.effect(|world, _| world.files[self.id].size)
     }
 
     pub(crate) async fn get_size(&mut self, rank: &Rank) -> IoResult<u64> {

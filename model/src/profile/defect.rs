@@ -87,6 +87,18 @@ pub enum Defect {
     Hdf5ShutdownAtExit,
     /// Ranks with no chunk to fill pass an empty file type. That is legal; see `romio-empty-type` (1.10.0 to 1.10.6).
     Hdf5EmptyFillType,
+    /// A collective write of compressed chunks leaves the chunk cache as an independent read filled it (not fixed in 2.2.0).
+    Hdf5StaleChunkCache,
+    /// A metadata broadcast has a guessed length on ranks that lack the entry, and the true one on those that have it (not fixed in 2.2.0).
+    Hdf5GuessedEntryLength,
+    /// Under the process-0 strategy, rank 0 writes entries with collective calls, alone, at a sync point inside a collective write (not fixed in 2.2.0).
+    Hdf5ProcessZeroSyncPoint,
+    /// Every rank keeps the chunks that `H5Dset_extent` cuts, and writes them back over later data (not fixed in 2.2.0).
+    Hdf5CutChunkWriteBack,
+    /// A collective read that passes the end of the file zeroes the buffer's tail, whichever chunks lie there (not fixed in 2.2.0).
+    Hdf5ShortReadZeroes,
+    /// Ranks with a selection return early from a collective read of a dataset that has no storage; the others wait (not fixed in 2.2.0).
+    Hdf5UnallocatedReadReturns,
 }
 
 impl Defect {
@@ -121,6 +133,7 @@ impl Defect {
             Self::OmpioResizeWithoutBarrier => &["mpiio=ompio"],
             Self::Hdf5RankZeroReadsCollectively => &["hdf5=1.12.2"],
             Self::Hdf5InterleavedChunkMessages => &["hdf5=1.10.8"],
+            Self::Hdf5ShortReadZeroes => &["mpiio=ompio"],
             Self::Hdf5EmptyFillType => &["hdf5=1.10.5"],
             _ if self.name().starts_with("romio") => &["mpiio=romio"],
             _ => &[],
@@ -150,6 +163,12 @@ impl Defect {
             Self::Hdf5SyncPointInTransfer => hdf5_in(Version(1, 10, 2), Version(1, 14, 3)),
             Self::Hdf5ShutdownAtExit => profile.hdf5 < Version(1, 8, 15),
             Self::Hdf5EmptyFillType => hdf5_in(Version(1, 10, 0), Version(1, 10, 7)),
+            Self::Hdf5GuessedEntryLength => profile.hdf5 >= Version(1, 10, 2),
+            Self::Hdf5StaleChunkCache
+            | Self::Hdf5ProcessZeroSyncPoint
+            | Self::Hdf5CutChunkWriteBack
+            | Self::Hdf5ShortReadZeroes
+            | Self::Hdf5UnallocatedReadReturns => profile.hdf5 >= Version(1, 10, 0),
             _ => false,
         }
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use rankcheck_model::call::Layer;
 use rankcheck_model::engine::{Access, Cells, Level, Place, Run};
-use rankcheck_model::fs::{Extent, FileId, Label};
+use rankcheck_model::fs::{Extent, FileId, Label, overlap};
 use rankcheck_model::profile::{Driver, FileSystem, Locks, MpiIo};
 use rankcheck_model::report::{FileBytes, Finding, Kind, Owner, RankState};
 
@@ -178,12 +178,15 @@ fn explain_garbage(
 }
 
 fn explain(run: &Run, file: FileId, flaw: &Flaw, bytes: &Range<u64>) -> Finding {
+    let suspect =
+        run.history.suspects.iter().find(|it| it.file == file && overlap(&it.bytes, bytes));
     let (bytes, [second, first]) = (located(run, file, bytes), culprits(run, flaw));
     let verb = |id| if access(run, id).writes() { "writes" } else { "reads" };
     let sites =
         |labels: [&str; 2]| vec![site(run, &[second], labels[0]), site(run, &[first], labels[1])];
     let wrong = |id, title: String, sites| {
-        let (owner, help) = blame(run, access(run, id).level());
+        let (owner, help) = suspect
+            .map_or_else(|| blame(run, access(run, id).level()), |it| (Owner::Hdf5, it.help));
         finding(Kind::WrongData, owner, title, sites, help)
     };
     match *flaw {

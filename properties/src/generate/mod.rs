@@ -60,7 +60,7 @@ pub struct Options {
     /// Also what today's libraries can spoil. In ROMIO: a contiguous write amid strided ones, writes
     /// beside a nonblocking collective one, and on Lustre views that overlap. In OMPIO: an access
     /// right after a collective one to the same bytes, and a size or an info object that is wrong
-    /// on one rank. In HDF5: a cache of a few KiB that rank 0 alone writes.
+    /// on one rank.
     pub hazards: bool,
     /// Also preallocation, and hints for several aggregators. In both, OMPIO's own ranks race.
     pub ompio_races: bool,

@@ -22,7 +22,7 @@ pub(super) enum Item {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Pattern(Vec<Item>);
 
-/// The forms that `choice` can take, as names. Every root is rank 0.
+/// The forms that `choice` can take, as names. Every root is rank 0. `Writes` is one collective write for each entry.
 fn forms(choice: OpenChoice) -> &'static [&'static str] {
     match choice {
         OpenChoice::MetadataBroadcasts => &["Bcast"],
@@ -32,6 +32,9 @@ fn forms(choice: OpenChoice) -> &'static [&'static str] {
             "Barrier Bcast Bcast Barrier",
             "Barrier Bcast Bcast File_set_view File_write_at_all File_set_view Barrier",
         ],
+        OpenChoice::TransferSyncPoints => {
+            &["Barrier Bcast Bcast Writes Barrier", "Barrier Writes Bcast Bcast"]
+        }
         OpenChoice::Flush => &[
             "Barrier Barrier",
             "Barrier File_set_view File_write_at_all File_set_view Barrier",
@@ -56,14 +59,22 @@ fn forms(choice: OpenChoice) -> &'static [&'static str] {
 
 /// Whether `choice` is taken at most once, in place of the rest of the model's function.
 pub(super) fn is_single(choice: OpenChoice) -> bool {
-    !matches!(choice, OpenChoice::MetadataBroadcasts | OpenChoice::SyncPoints)
+    !matches!(
+        choice,
+        OpenChoice::MetadataBroadcasts | OpenChoice::SyncPoints | OpenChoice::TransferSyncPoints
+    )
 }
 
 /// Where `choice` can end, if it is taken once at `at`.
 fn after(choice: OpenChoice, seen: &[Operation], at: usize) -> impl Iterator<Item = usize> {
-    forms(choice).iter().filter_map(move |form| {
-        form.split(' ')
-            .try_fold(at, |at, name| (seen.get(at)?.to_string() == name).then_some(at + 1))
+    forms(choice).iter().filter_map(move |form| follow(form, seen, at))
+}
+
+fn follow(form: &str, seen: &[Operation], at: usize) -> Option<usize> {
+    let write = |&at: &usize| follow("File_set_view File_write_at_all File_set_view", seen, at);
+    form.split(' ').try_fold(at, |at, name| match name {
+        "Writes" => std::iter::successors(Some(at), write).last(),
+        _ => (seen.get(at)?.to_string() == name).then_some(at + 1),
     })
 }
 

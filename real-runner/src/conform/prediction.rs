@@ -128,7 +128,9 @@ impl Expected {
             guessing = guessing.filter(|&depth| stack.len() >= depth && !again);
             let files = stack.iter().filter(|frame| frame.starts_with("MPI_File_")).count();
             let entered = usize::from(*what == Happening::Enter);
-            if guessing.is_some() || (self.is_of_hdf5() && files > entered) {
+            // All steps of a threshold sync point are guesses.
+            let guessed = guessing.is_some() || stack.contains(&"H5AC__run_sync_point");
+            if guessed || (self.is_of_hdf5() && files > entered) {
                 continue;
             }
             let operation = match *what {

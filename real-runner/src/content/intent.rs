@@ -37,6 +37,8 @@ pub(super) struct Target {
     pub shape: Option<args::Dataset>,
     /// The largest extent that it had.
     extent: Dims,
+    /// Its extent at the end.
+    last_extent: Dims,
 }
 
 /// All that a run wrote and read.
@@ -192,7 +194,7 @@ impl Intent {
                 target.made.push(timed.place);
                 if let H5Dcreate(a) = &*step.call {
                     target.shape = Some(a.clone());
-                    self.resize(walk, object, &a.dims);
+                    self.resize(walk, object, &a.dims, &timed);
                 }
             }
             (H5Dset_extent(a), _) => walk
@@ -200,7 +202,7 @@ impl Intent {
                 .get(a.dataset)
                 .cloned()
                 .into_iter()
-                .for_each(|object| self.resize(walk, object, &a.dims)),
+                .for_each(|object| self.resize(walk, object, &a.dims, &timed)),
             (H5Awrite(a), _) => {
                 if let Some(object) = walk.objects.get(a.attribute) {
                     self.target(object)
@@ -319,11 +321,18 @@ impl Intent {
         }
     }
 
-    fn resize(&mut self, walk: &mut Walk, object: Object, dims: &Dims) {
+    /// What shrinking cuts off is not judged.
+    fn resize(&mut self, walk: &mut Walk, object: Object, dims: &Dims, access: &Access) {
         let target = self.target(&object);
         let old = walk.extents.insert(object, dims.clone()).unwrap_or_else(|| dims.clone());
-        target.unplaced |=
-            old.len() != dims.len() || old.iter().zip(dims).any(|(old, new)| new < old);
+        target.unplaced |= old.len() != dims.len();
+        for axis in old.iter().zip(dims).positions(|(old, new)| new < old) {
+            let (mut start, mut count) = (Dims::from_elem(0, old.len()), old.clone());
+            (start[axis], count[axis]) = (dims[axis], old[axis] - dims[axis]);
+            let slabs = vec![args::Slab { start, count, ..Default::default() }];
+            target.writes.push(Access { slabs, ..access.clone() });
+        }
+        target.last_extent = dims.clone();
         target.extent.resize(dims.len(), 0);
         target.extent.iter_mut().zip(dims).for_each(|(largest, &dim)| *largest = dim.max(*largest));
     }
@@ -363,6 +372,18 @@ impl Intent {
 }
 
 impl Target {
+    /// Whether all of `write` lies within the dataset's last extent.
+    pub(super) fn keeps(&self, write: &Access) -> bool {
+        write.slabs.iter().all(|slab| {
+            self.last_extent.iter().enumerate().all(|(axis, &dim)| {
+                let [start, count, stride, block] =
+                    [(&slab.start, 0), (&slab.count, 1), (&slab.stride, 1), (&slab.block, 1)]
+                        .map(|(numbers, default)| numbers.get(axis).copied().unwrap_or(default));
+                start + count.saturating_sub(1) * stride + block <= dim
+            })
+        })
+    }
+
     /// Turns a dataset's selections into bytes, now that its largest extent is known.
     fn place_selections(&mut self) {
         let size = self.shape.as_ref().map(|shape| shape.datatype.size());

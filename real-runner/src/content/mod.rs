@@ -112,7 +112,7 @@ impl Intent {
                     .writes
                     .iter()
                     .unique_by(|write| &write.slabs)
-                    .filter(|_| !target.unplaced)
+                    .filter(|write| !target.unplaced && target.keeps(write))
                 {
                     let transfer = args::Transfer {
                         dataset: id,

@@ -59,7 +59,11 @@ pub fn survey(program: &Program) -> (FxHashMap<Object, args::Dataset>, Vec<Step>
                 | Call::H5Lcreate_soft(a)
                 | Call::H5Lmove(a)
                 | Call::H5Ocopy(a) => {
-                    created.extend(objects.get(a.to_loc).map(|start| start.join(&a.to)));
+                    let to = objects.get(a.to_loc).map(|start| start.join(&a.to));
+                    let shape =
+                        objects.get(a.loc).and_then(|start| shapes.get(&start.join(&a.name)));
+                    shapes.extend(to.clone().zip(shape.cloned()));
+                    created.extend(to);
                     None
                 }
                 _ => None,

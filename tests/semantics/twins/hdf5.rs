@@ -17,6 +17,42 @@ macro_rules! prepared {
 }
 
 twins! {
+    chunk_cache_outlives_a_compressed_write on "hdf5-1.10 hdf5-1.14 hdf5-2": "wrong-data H5Dread hdf5 corrupt" =>
+        r#"let f = H5Fcreate("f.h5"); let d = H5Dcreate(f, "d", #{ dims: [8], chunk: [4], filter: true });
+           for step in 0..2 { H5Dwrite(d, #{ start: [4 * rank], count: [4], collective: true }); H5Dread(d, #{ collective: fixed }); }
+           H5Dclose(d); H5Fclose(f);"#,
+    cached_chunk_misdirects_a_later_write on "hdf5-1.10 hdf5-1.14": "wrong-data H5Dwrite hdf5 corrupt" =>
+        r#"let f = H5Fcreate("f.h5"); let d = H5Dcreate(f, "d", #{ dims: [8], chunk: [4], filter: true });
+           let mine = #{ start: [4 * rank], count: [4], collective: true };
+           H5Dwrite(d, mine); H5Dread(d); if fixed { H5Dclose(d); d = H5Dopen(f, "d"); }
+           H5Dwrite(d, mine); H5Dwrite(d, mine); H5Dclose(d); H5Fclose(f);"#,
+    cut_chunk_is_written_back_over_later_data on "hdf5-1.10 hdf5-1.14 hdf5-2": "wrong-data H5Dwrite hdf5 corrupt" =>
+        r#"let f = H5Fcreate("f.h5"); let d = H5Dcreate(f, "d", #{ dims: [8], maxdims: [H5S_UNLIMITED], chunk: [4] });
+           H5Dset_extent(d, [6]); if fixed { H5Fflush(f); }
+           H5Dwrite(d, #{ start: [3 * rank], count: [3], collective: true }); H5Dclose(d); H5Fclose(f);"#,
+    short_read_zeroes_written_chunks on "hdf5-1.10+openmpi hdf5-2+openmpi hdf5-1.14+mpich-5": "wrong-data H5Dread hdf5 corrupt" =>
+        r#"let f = H5Fcreate("f.h5"); let d = H5Dcreate(f, "d", #{ dims: [4, 512], chunk: [4, 256], fill: "never" });
+           if rank == 0 { H5Dwrite(d, #{ count: [4, 256] }); } if fixed { H5Fflush(f); }
+           H5Dread(d, #{ collective: true }); H5Dclose(d); H5Fclose(f);"#,
+    idle_rank_reads_a_dataset_with_no_storage on "hdf5-1.14 hdf5-2": "collective-mismatch H5Dread hdf5 hang" =>
+        r#"let f = H5Fcreate("f.h5"); let d = H5Dcreate(f, "d", #{ dims: [8], chunk: [4], filter: true, alloc_early: fixed });
+           H5Dread(d, #{ none: rank == 1, collective: true }); H5Dclose(d); H5Fclose(f);"#,
+    one_rank_has_read_what_a_create_broadcasts on "hdf5-1.10 hdf5-1.14+openmpi hdf5-2": "library-error H5Gcreate hdf5 error" =>
+        r#"let f = H5Fcreate("f.h5"); H5Gclose(H5Gcreate(f, "a")); H5Fclose(f); let f = H5Fopen("f.h5", #{ write: true });
+           if rank == 1 || fixed { H5Lexists(f, "a/b"); } H5Gclose(H5Gcreate(f, "a/b")); H5Fclose(f);"#,
+    mpich_refuses_a_short_metadata_broadcast on "hdf5-1.10 hdf5-1.14": "library-error H5Gcreate hdf5 error" =>
+        r#"if fixed { profile("openmpi"); }
+           let f = H5Fcreate("f.h5"); H5Gclose(H5Gcreate(f, "a")); H5Fclose(f); let f = H5Fopen("f.h5", #{ write: true });
+           if rank == 0 { H5Lexists(f, "a/b"); } H5Gclose(H5Gcreate(f, "a/b")); H5Fclose(f);"#,
+    rank_0_alone_evicts_from_a_full_cache on "hdf5-1.10 hdf5-2": "library-error H5Gcreate hdf5 error" =>
+        r#"let f = H5Fcreate("f.h5", #{ strategy: if fixed { "distributed" } else { "process0" }, dirty_threshold: 512, cache_size: 4096 });
+           for i in 0..24 { H5Gclose(H5Gcreate(f, `g${i}`)); } H5Fclose(f);"#,
+    one_rank_writes_compressed_data_independently on "hdf5-1.10": "library-error H5Dwrite application error" =>
+        r#"ranks(1); if fixed { profile("hdf5-1.14"); } let f = H5Fcreate("f.h5");
+           let d = H5Dcreate(f, "d", #{ dims: [8], chunk: [4], filter: true }); H5Dwrite(d); H5Dread(d); H5Dclose(d); H5Fclose(f);"#,
+    only_chunked_storage_takes_an_extent on "hdf5-1.14": "library-error H5Dset_extent application error" =>
+        r#"let f = H5Fcreate("f.h5"); let d = H5Dcreate(f, "d", #{ dims: [8], chunk: if fixed { [4] } else { [] } });
+           H5Dset_extent(d, [8]); H5Dclose(d); H5Fclose(f);"#,
     open_allocates_unless_creation_has on "hdf5-1.8 hdf5-1.10 hdf5-1.14 hdf5-2": "argument-mismatch H5Dopen application mismatch" =>
         prepared!("alloc_early: fixed", "", ""),
     open_allocates_unless_a_write_has on "hdf5-1.10 hdf5-1.14": "argument-mismatch H5Dopen application mismatch" =>

@@ -304,7 +304,9 @@ pub async fn exchange_and_write(rank: &Rank, file: &mut File, plan: &Plan) -> Io
 /// `ADIOI_GEN_ReadStridedColl` and `ADIOI_Read_and_exch`. No collective closes it, so errors are not shared.
 pub async fn read_all(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoResult<Vec<Extent>> {
     let _frame = rank.enter("ADIOI_GEN_ReadStridedColl");
-    let Some(plan) = plan(rank, file, file.hints.cb_read, extents).await else {
+    let plan = plan(rank, file, file.hints.cb_read, extents).await;
+    file.counted = plan.is_some() && rank.profile().romio >= crate::profile::Version(5, 0, 0);
+    let Some(plan) = plan else {
         return Box::pin(access(rank, file, Direction::Read, extents)).await;
     };
     let _frame = rank.enter("ADIOI_Read_and_exch");

@@ -63,9 +63,7 @@ impl Session<'_, '_> {
             a.strategy = Strategy::Process0;
         }
         if dice.one_in(4) {
-            let small = dice.pick([2048, 4096, a.cache_size]);
-            let spared = a.strategy == Strategy::Process0 && !self.script.options.hazards;
-            (a.dirty_threshold, a.cache_size) = (512, if spared { a.cache_size } else { small });
+            (a.dirty_threshold, a.cache_size) = (512, dice.pick([2048, 4096, a.cache_size]));
         }
         if dice.one_in(8) {
             a.close_degree = dice.pick([CloseDegree::Weak, CloseDegree::Semi, CloseDegree::Strong]);
