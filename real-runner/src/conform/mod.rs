@@ -128,9 +128,16 @@ impl Prediction {
     }
 
     fn compare_end(&self, seen: &Observation, tally: &mut Tally) -> Option<Disagreement> {
+        // Wrong bytes in a compressed chunk show when it is read.
+        let garbled =
+            seen.symptom.groups.iter().any(|it| it.site.label.contains("inflate() failed"));
         let (real, outcomes) =
             (seen.outcome(), self.ends.iter().map(|end| end.outcome).unique().collect_vec());
-        let ends = self.ends.iter().filter(|end| fits(end.outcome, real)).collect_vec();
+        let ends = self
+            .ends
+            .iter()
+            .filter(|end| fits(end.outcome, real) || (garbled && end.outcome == Outcome::Corrupt))
+            .collect_vec();
         let model = outcomes.iter().join(" or ");
         if ends.is_empty() && !self.undefined {
             let groups = seen.symptom.groups.iter().map(|group| &group.site);
@@ -145,7 +152,7 @@ impl Prediction {
         }
         let differences = ends.iter().map(|end| {
             self.difference(end, seen)
-                .filter(|_| matches!(end.outcome, Outcome::Pass | Outcome::Corrupt))
+                .filter(|_| !garbled && matches!(end.outcome, Outcome::Pass | Outcome::Corrupt))
         });
         if let Some(real) =
             differences.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().next())
