@@ -94,6 +94,8 @@ pub(crate) struct Task {
     pub indivisible: bool,
     /// Whether ROMIO has read the system's hints in this process.
     pub has_system_hints: bool,
+    /// Whether it has opened a shared pointer's file, which leaves its host name on `MPI_COMM_SELF`.
+    pub has_own_host_name: bool,
     pub mailbox: Mailbox,
     /// Inside a run of wildcard receives with other calls between them: the run, and what its
     /// messages tell. That is learnt only at its end, since their order is not searched.
@@ -112,7 +114,7 @@ impl Hash for Task {
         (self.step, &self.wait, self.ended, &self.clock, &self.snapshot, &self.answers)
             .hash(hasher);
         (&self.releasable, &self.sections, self.appending, &self.mailbox, self.parent).hash(hasher);
-        (&self.loose_run, self.has_system_hints).hash(hasher);
+        (&self.loose_run, self.has_system_hints, self.has_own_host_name).hash(hasher);
         self.requests.iter().for_each(|request| request.hash(hasher));
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::api::OpenFile;
 use super::file::access_name;
-use super::{File, FileType, ompio, romio, too_many_pieces};
+use super::{File, FileType, Switch, ompio, romio, too_many_pieces};
 use crate::call::{AccessForm, Direction, Handle, Pointer, Timing, args};
 use crate::engine::marks::Point;
 use crate::engine::task::Resumable;
@@ -15,7 +15,7 @@ use crate::engine::{IoResult, Level, Place, Rank, Started, Value};
 use crate::fs::{Extent, Label, Purpose, span};
 use crate::mpi::Meeting;
 use crate::mpi::api::{self, Outcome};
-use crate::profile::{Driver, MpiIo};
+use crate::profile::{Defect, Driver, MpiIo};
 use crate::program::Reply;
 use crate::report::{Kind, Owner};
 
@@ -224,6 +224,13 @@ impl OpenFile {
                 self.file.drop_cache(rank).await;
                 let mut file = self.file.clone();
                 (file.written, file.stray) = (false, None);
+                let hint = if direction == Direction::Write {
+                    file.hints.cb_write
+                } else {
+                    file.hints.cb_read
+                };
+                let surveys = hint != Switch::Disable && rank.has(Defect::RomioPointerRestoredLate);
+                file.orig_fp = self.pointer().filter(|_| surveys);
                 file.comm.context = self.contexts;
                 // The nonblocking state machine is the generic one, on Lustre too.
                 file.driver = if file.driver == Driver::Lustre { Driver::Ufs } else { file.driver };

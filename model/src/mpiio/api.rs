@@ -102,6 +102,11 @@ impl OpenFile {
         self.view.offset_of(position.saturating_mul(self.view.etype))
     }
 
+    /// Where the library has this rank's file pointer.
+    pub fn pointer(&self) -> Option<u64> {
+        self.file.stray.or_else(|| self.offset_of(self.position))
+    }
+
     async fn seek(&mut self, rank: &Rank, a: &args::Seek) -> IoResult<()> {
         self.position = self.seek_target(rank, a, self.position).await?;
         self.file.stray = match self.file.stray {
@@ -156,7 +161,7 @@ impl OpenFile {
         }
         // The pointer goes to the first block. If there is none, it stays.
         let stays = view.file_type == FileType::Empty && rank.has(Defect::RomioEmptyType);
-        self.file.stray = self.file.stray.or(self.offset_of(self.position)).filter(|_| stays);
+        self.file.stray = self.pointer().filter(|_| stays);
         (self.view, self.position, self.viewed) = (Arc::new(view), 0, rank.place());
         Ok(())
     }
@@ -232,7 +237,7 @@ impl Files {
     }
 
     /// The nonblocking access of `request` has completed with `result`.
-    pub fn complete(
+    pub async fn complete(
         &mut self,
         rank: &Rank,
         file: Handle,
@@ -244,7 +249,13 @@ impl Files {
         file.outstanding.remove_mut(&request);
         if let Some(finished) = result.get::<Finished>() {
             file.file.written |= finished.written;
-            file.file.stray = finished.pointer.or(file.file.stray);
+            // It has moved the pointer before this rank's last move of it, or after.
+            if finished.pointer.is_some()
+                && finished.pointer != file.pointer()
+                && rank.choose(2).await == 0
+            {
+                file.file.stray = finished.pointer;
+            }
         }
         outstanding
             .map_or(Ok(()), |outstanding| outstanding.complete(rank, result))

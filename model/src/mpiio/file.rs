@@ -65,6 +65,8 @@ pub struct File {
     pub(super) io_buf_size: u64,
     /// `fp_ind`, the offset of this rank's file pointer, if that is not where the standard has it.
     pub(super) stray: Option<u64>,
+    /// `orig_fp` of a nonblocking collective access: where it puts the pointer if it falls back on independent I/O.
+    pub(super) orig_fp: Option<u64>,
     /// What the routines without sieving make of the present access, if that differs.
     pub(super) naive: Option<Arc<Route>>,
     /// Whether the last collective read's status stops at the end of the file. ROMIO's two-phase read counts from 5.0.
@@ -132,6 +134,7 @@ impl File {
             heap_corrupted,
             io_buf_size,
             stray: None,
+            orig_fp: None,
             naive: None,
             counted: false,
         }

@@ -30,6 +30,7 @@ impl File {
                 if forks::is_intels_lustre(rank, self.driver) {
                     Box::pin(forks::probe_stripe_count(rank, &path, creating)).await;
                 }
+                rank.effect(|world, task| world[task].has_own_host_name = true);
                 rank.open(&path, creating).await?.close(rank).await;
                 Box::new(rank.open(&path, flags).await.map_err(|error| {
                     match error.errno {

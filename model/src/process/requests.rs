@@ -97,7 +97,7 @@ impl Requests {
         self.active.remove_mut(&handle);
         let message = rank.wait_for(started.request).await;
         match started.file {
-            Some(file) => files.complete(rank, file, handle, &message.value),
+            Some(file) => Box::pin(files.complete(rank, file, handle, &message.value)).await,
             None => started.reply(rank, &message),
         }
     }

@@ -59,6 +59,8 @@ pub enum Defect {
     RomioDeferredAppend,
     /// Without sieving, an access that ends a copy of the file type leaves the file pointer before the next block (not fixed).
     RomioPointerBeforeBlock,
+    /// A nonblocking collective access that falls back on independent I/O puts the file pointer back, whatever has moved it since (not fixed).
+    RomioPointerRestoredLate,
     /// OMPIO's resize ends with no barrier, so a slow rank truncates late.
     OmpioResizeWithoutBarrier,
     /// A rank with no bytes to move returns early from a collective transfer (fixed in HDF5 1.4.0).
@@ -157,7 +159,8 @@ impl Defect {
             Self::RomioBufferNotRegrown => romio && !romio_before(Version(3, 2, 0)),
             Self::RomioDeferredWriteOnly
             | Self::RomioDeferredAppend
-            | Self::RomioPointerBeforeBlock => romio,
+            | Self::RomioPointerBeforeBlock
+            | Self::RomioPointerRestoredLate => romio,
             Self::Hdf5IdleChunkLookup => hdf5_in(Version(1, 10, 0), Version(1, 10, 4)),
             Self::Hdf5SkippedBroadcast => hdf5_in(Version(1, 8, 0), Version(1, 14, 0)),
             Self::Hdf5SyncPointInTransfer => hdf5_in(Version(1, 10, 2), Version(1, 14, 3)),

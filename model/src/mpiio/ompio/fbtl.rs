@@ -9,6 +9,7 @@ use crate::engine::{IoResult, Rank};
 use crate::fs::{Extent, Label, Purpose, clip, overlay, span};
 use crate::mpiio::{File, FileType};
 use crate::profile::{FileSystem, Version};
+use crate::report::Owner;
 
 /// `f_fs_block_size`.
 const BLOCK: u64 = 4096;
@@ -132,6 +133,17 @@ fn calls(mut entries: &[Range<u64>], sieving: bool) -> impl Iterator<Item = &[Ra
     })
 }
 
+/// An entry is copied past the end of the sieving buffer, and that part of it is never written.
+async fn overflow<T>(rank: &Rank, bytes: u64) -> T {
+    let error = rank
+        .error(format!(
+            "heap overflow: pieces overlap, and {bytes} bytes go past the end of the sieving buffer"
+        ))
+        .owner(Owner::MpiLibrary)
+        .undefined();
+    rank.crash(error.help("let one rank alone write each byte, or use ROMIO")).await
+}
+
 /// `mca_fbtl_posix_preadv` and `mca_fbtl_posix_pwritev`. `entries` ascend by their starts, and
 /// `data` is what a write puts there. A read returns what it found.
 pub(super) async fn transfer(
@@ -152,7 +164,7 @@ pub(super) async fn transfer(
         let mut found = Vec::new();
         for call in calls(entries, sieving) {
             let furthest = call.iter().map(|entry| entry.end).max().unwrap_or(0);
-            // Before 5.0 the buffer ends with the last entry, though an earlier one can reach further.
+            // The buffer ends with the last entry, though an earlier one can reach further. From 5.0 a read allows for that.
             let whole = !writes && rank.profile().ompio >= Version(5, 0, 0);
             let window = call[0].start..if whole { furthest } else { call[call.len() - 1].end };
             let guarded = if sieving || entries.len() == 1 {
@@ -167,6 +179,9 @@ pub(super) async fn transfer(
                     buffer = descriptor.read(rank, window.clone(), Purpose::Plain).await?;
                 }
                 if writes {
+                    if furthest > window.end {
+                        return Box::pin(overflow(rank, furthest - window.end)).await;
+                    }
                     buffer.extend(clip(data, window.clone()));
                     return descriptor.write(rank, &overlay(&buffer), Purpose::Plain).await;
                 }

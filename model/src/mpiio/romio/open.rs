@@ -106,8 +106,12 @@ async fn read_system_hints(rank: &Rank, comm: &Comm) {
 
 /// Rank 0 gathers them on `comm`, unless an earlier open has left them on the user's communicator.
 async fn gather_host_names(rank: &Rank, user_comm: &mut Comm, comm: &Comm) {
-    if user_comm.host_names.is_none() {
-        user_comm.host_names = Some(comm.members()[0]);
+    let known = user_comm.host_names.is_some()
+        || (comm.size() == 1
+            && user_comm.id == Comm::own(rank.id()).id
+            && rank.effect(|world, task| world[task].has_own_host_name));
+    user_comm.host_names.get_or_insert(comm.members()[0]);
+    if !known {
         let _frame = rank.enter("ADIOI_cb_gather_name_array");
         rank.gather(comm, "Gather", 0, Value::None).await;
         rank.gather(comm, "Gatherv", 0, Value::None).await;

@@ -70,6 +70,17 @@ async fn plan(rank: &Rank, file: &File, hint: Switch, extents: &[Extent]) -> Opt
     )
 }
 
+/// The ranks do better on their own. The survey has moved the file pointer, so that is put back first.
+async fn fall_back(
+    rank: &Rank,
+    file: &mut File,
+    direction: Direction,
+    extents: &[Extent],
+) -> IoResult<Vec<Extent>> {
+    file.stray = file.orig_fp.take().or(file.stray);
+    access(rank, file, direction, extents).await
+}
+
 /// `ADIOI_GEN_WriteStridedColl`, or the Lustre driver's.
 pub async fn write_all(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoResult<()> {
     let lustre = file.driver == Driver::Lustre;
@@ -85,7 +96,7 @@ pub async fn write_all(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoRe
     };
     match plan {
         Some(plan) => rank.protocols().exchange.write(rank, file, &plan).await,
-        None => Box::pin(access(rank, file, Direction::Write, extents)).await.map(drop),
+        None => Box::pin(fall_back(rank, file, Direction::Write, extents)).await.map(drop),
     }
 }
 
@@ -307,7 +318,7 @@ pub async fn read_all(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoRes
     let plan = plan(rank, file, file.hints.cb_read, extents).await;
     file.counted = plan.is_some() && rank.profile().romio >= crate::profile::Version(5, 0, 0);
     let Some(plan) = plan else {
-        return Box::pin(access(rank, file, Direction::Read, extents)).await;
+        return Box::pin(fall_back(rank, file, Direction::Read, extents)).await;
     };
     let _frame = rank.enter("ADIOI_Read_and_exch");
     let (rounds, comm) = (Rounds::agree(rank, file, &plan).await, file.comm.clone());
