@@ -57,7 +57,7 @@ pub enum Defect {
     RomioDeferredWriteOnly,
     /// With `MPI_MODE_APPEND`, a deferred open moves the file pointer to the end when it is made at last (not fixed).
     RomioDeferredAppend,
-    /// Without sieving, an access that ends a copy of the file type leaves the file pointer before the next block (not fixed).
+    /// Without sieving, an access that ends a copy of the file type leaves the file pointer before the next block (4.1).
     RomioPointerBeforeBlock,
     /// A nonblocking collective access that falls back on independent I/O puts the file pointer back, whatever has moved it since (not fixed).
     RomioPointerRestoredLate,
@@ -150,6 +150,7 @@ impl Defect {
         let hdf5_in = |first, fix| (first..fix).contains(&profile.hdf5);
         match self {
             Self::RomioTagOverflow | Self::RomioMissingLock => romio_before(Version(4, 0, 0)),
+            Self::RomioPointerBeforeBlock => romio_before(Version(4, 1, 0)),
             Self::RomioOneSidedSizeCheck => romio_before(Version(3, 0, 2)),
             Self::RomioLocalInfoCheck => romio_before(Version(3, 1, 0)),
             Self::RomioUncheckedAmode => romio_before(Version(1, 5, 0)),
@@ -159,7 +160,6 @@ impl Defect {
             Self::RomioBufferNotRegrown => romio && !romio_before(Version(3, 2, 0)),
             Self::RomioDeferredWriteOnly
             | Self::RomioDeferredAppend
-            | Self::RomioPointerBeforeBlock
             | Self::RomioPointerRestoredLate => romio,
             Self::Hdf5IdleChunkLookup => hdf5_in(Version(1, 10, 0), Version(1, 10, 4)),
             Self::Hdf5SkippedBroadcast => hdf5_in(Version(1, 8, 0), Version(1, 14, 0)),

@@ -262,7 +262,10 @@ impl fmt::Display for Profile {
         self.variants
             .difference(&self.mended)
             .try_for_each(|defect| write!(f, ", with {defect}"))?;
-        self.mended.iter().try_for_each(|defect| write!(f, ", without {defect}"))
+        let sound = Defect::all().all(|defect| !defect.is_open() || self.mended.contains(&defect));
+        let mut named = self.mended.iter().filter(|defect| !(sound && defect.is_open()));
+        named.try_for_each(|defect| write!(f, ", without {defect}"))?;
+        f.write_str(if sound { ", without the defects that no release has fixed" } else { "" })
     }
 }
 

@@ -29,7 +29,7 @@ impl Moment {
         measured && !self.precedes(other) && !other.precedes(self)
     }
 
-    fn precedes(self, other: Self) -> bool {
+    pub fn precedes(self, other: Self) -> bool {
         other == Self::END || (self.host == other.host && self.end < other.start)
     }
 }

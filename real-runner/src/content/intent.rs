@@ -31,6 +31,8 @@ pub(super) struct Target {
     pub reads: Vec<Access>,
     /// Some write went to a place that the calls alone do not tell.
     pub unplaced: bool,
+    /// When those writes ran, and the preallocations.
+    unplaced_during: Vec<Moment>,
     /// The writes at the shared pointer or at the end; `None` if they may overlap.
     pub appended: Option<Vec<(Place, Run)>>,
     /// Of a dataset: how it was created.
@@ -51,6 +53,9 @@ pub struct Intent {
     gone: BTreeSet<Name>,
     /// HDF5 files in which names changed their meaning.
     rearranged: BTreeSet<Name>,
+    /// The opens with `MPI_MODE_APPEND`, and the size that each must find, where that is known.
+    appending: Vec<(Object, Access)>,
+    sizes: BTreeMap<Place, u64>,
 }
 
 /// An open file of MPI-IO or POSIX.
@@ -103,7 +108,20 @@ fn through(view: &args::View, position: u64, mut bytes: u64) -> Option<Vec<Range
 
 impl Intent {
     pub fn of(ranks: &[RankTrace], existing: &[ExistingFile]) -> Self {
-        let mut intent = Self::default();
+        let first = Self::default().walk(ranks, existing);
+        if first.appending.is_empty() {
+            return first;
+        }
+        // Where an open with `MPI_MODE_APPEND` puts the pointer depends on all ranks' earlier writes.
+        let size = |(file, open): &(Object, Access)| {
+            Some((open.place, first.targets.get(file)?.size_at(open.during)?))
+        };
+        let sizes = first.appending.iter().filter_map(size).collect();
+        Self { sizes, ..Self::default() }.walk(ranks, existing)
+    }
+
+    fn walk(self, ranks: &[RankTrace], existing: &[ExistingFile]) -> Self {
+        let mut intent = self;
         for file in existing.iter().filter(|file| !file.hdf5) {
             let ranges = Vec::from([Range { start: 0, end: file.size.min(EXISTING_BYTES) }]);
             intent.target(&Object::root(&file.path)).writes.push(Access {
@@ -222,7 +240,10 @@ impl Intent {
                 _ = self.gone.insert(file.file.clone())
             }
             Call::MPI_File_open(a) => {
-                open.position = (!a.mode.contains(&Amode::Append)).then_some(0);
+                if a.mode.contains(&Amode::Append) {
+                    open.position = self.sizes.get(&access.place).copied();
+                    self.appending.push((file.clone(), access));
+                }
                 // Each open has a shared pointer of its own.
                 if !walk.opened.insert(file.file.clone()) || a.comm != Handle::WORLD {
                     self.target(file).appended = None;
@@ -246,6 +267,7 @@ impl Intent {
         let (Call::MPI_File_set_view(args::View { file, .. })
         | Call::MPI_File_seek(args::Seek { file, .. })
         | Call::MPI_File_seek_shared(args::Seek { file, .. })
+        | Call::MPI_File_preallocate(args::Size { file, .. })
         | Call::lseek(args::Seek { file, .. })
         | Call::MPI_File_set_size(args::Size { file, .. })
         | Call::ftruncate(args::Size { file, .. })) = call
@@ -278,6 +300,9 @@ impl Intent {
                 );
             }
             Call::ftruncate(a) => self.truncate(object, a.size, access),
+            Call::MPI_File_preallocate(_) => {
+                self.target(object).unplaced_during.push(access.during)
+            }
             _ => {}
         }
     }
@@ -313,6 +338,7 @@ impl Intent {
             Some(_) => {}
             None => {
                 target.unplaced |= writes;
+                target.unplaced_during.extend(writes.then_some(access.during));
                 match (&mut target.appended, byte.filter(|_| at_end && writes)) {
                     (Some(appended), Some(byte)) => appended.push((access.place, (byte, a.bytes))),
                     (appended, _) => *appended = None,
@@ -381,6 +407,25 @@ impl Target {
                         .map(|(numbers, default)| numbers.get(axis).copied().unwrap_or(default));
                 start + count.saturating_sub(1) * stride + block <= dim
             })
+        })
+    }
+
+    /// The size of a plain file at the start of `call`, if its writes tell.
+    fn size_at(&self, call: Moment) -> Option<u64> {
+let moment = Moment { end: call.start, ..call };
+        self.unplaced_during.iter().all(|&write| moment.precedes(write)).then_some(())?;
+        let mut earlier = self.writes.iter().filter(|write| !moment.precedes(write.during));
+        earlier.try_fold(0, |size, write| {
+            // A truncation has no byte.
+            write.byte.filter(|_| write.during.precedes(moment))?;
+            Some(
+                write
+                    .ranges
+                    .iter()
+                    .filter(|range| !range.is_empty())
+                    .map(|range| range.end)
+                    .fold(size, u64::max),
+            )
         })
     }
 

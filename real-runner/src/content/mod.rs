@@ -242,6 +242,14 @@ fn compare_bytes(object: &Object, target: &Target, after: &[Access]) -> Option<D
             "{} wrote {} at byte {} of {name}, and {holder} {}",
             places[0].0, wrong.expected, wrong.offset, wrong.found
         );
+        // The byte may be that of a write which went astray.
+        places.extend(
+            target
+                .writes
+                .iter()
+                .filter(|write| write.byte == Some(wrong.found))
+                .map(|write| write.place),
+        );
         places.push(read.place);
         Some(Damage::new(summary, places))
     })

@@ -99,7 +99,8 @@ impl Session<'_, '_> {
             if !options.hazards && options.profile.driver == Driver::Lustre {
                 layout.separate();
             }
-            if options.large && dice.one_in(6) {
+            // A sieving window would lie across a hundred thousand stripes.
+            if options.large && dice.one_in(6) && !self.finely_striped {
                 layout.length = FAR / cell;
             }
             if !options.hazards

@@ -7,6 +7,8 @@ use rankcheck_model::call::{
     AccessForm, Amode, Call, Direction, Handle, Name, Pointer, Timing, Whence, args,
 };
 
+use rankcheck_model::profile::Driver;
+
 use super::dice::Dice;
 use super::mpi;
 use super::script::Script;
@@ -24,6 +26,8 @@ struct Session<'s, 'a> {
     views: Views,
     ledger: Ledger,
     atomic: bool,
+    /// Whether a hint may have made the stripes a few cells long.
+    finely_striped: bool,
     /// The shared file pointer.
     shared: u64,
     /// Whether some rank may still be using the shared pointer.
@@ -43,7 +47,7 @@ pub(super) fn episode(script: &mut Script, dice: &Dice, moves: impl Iterator<Ite
     };
     let views = Views::plain(script.size(), 0, 1);
     let (file, mode, ledger, requests) = Default::default();
-    let (atomic, shared, shared_in_use) = Default::default();
+    let (atomic, finely_striped, shared, shared_in_use) = Default::default();
     let mut session = Session {
         script,
         path,
@@ -53,6 +57,7 @@ pub(super) fn episode(script: &mut Script, dice: &Dice, moves: impl Iterator<Ite
         views,
         ledger,
         atomic,
+        finely_striped,
         shared,
         shared_in_use,
         requests,
@@ -93,6 +98,8 @@ impl Session<'_, '_> {
 
     fn open(&mut self, dice: &Dice, mode: Vec<Amode>) {
         let hints = self.script.hints(dice, self.unit());
+        self.finely_striped |= self.script.options.profile.driver == Driver::Lustre
+            && hints.0.contains_key("striping_unit");
         let (path, comm) = (self.path.clone(), self.script.comm());
         let open = args::FileOpen { path, comm, mode: mode.clone(), hints, ..Default::default() };
         self.file = self.script.all(Call::MPI_File_open(open));
