@@ -128,7 +128,14 @@ impl OpenFile {
         a: &args::Access,
     ) -> IoResult<Arc<[Extent]>> {
         self.check_access(rank, form, a)?;
-        let position = Box::pin(self.start(rank, form, a)).await?;
+        let mut position = Box::pin(self.start(rank, form, a)).await;
+        if position.is_err()
+            && form.direction == Direction::Write
+            && form.timing != Timing::Nonblocking
+        {
+            position = Box::pin(romio::or_fatal(rank, position)).await;
+        }
+        let position = position?;
         let Some(mut extents) = self.view.place(position.saturating_mul(self.view.etype), a.bytes)
         else {
             return too_many_pieces(rank).await;

@@ -55,14 +55,18 @@ impl OpenFile {
         let mut file = opened?;
         let mut position = 0;
         if file.mode.has(Amode::Append) {
-            if let Some(descriptor) = &mut file.descriptor {
-                position = descriptor.size(rank).await?;
+            while let Some(descriptor) = &mut file.descriptor {
+                // No library looks at this call's result, so a failure does not part the ranks.
+                if let Ok(size) = descriptor.size(rank).await {
+                    position = size;
+                    break;
+                }
             }
-            if file.comm.rank() == file.aggregators()[0] {
-                file.set_shared(rank, position).await?;
-            }
+            let first = file.comm.rank() == file.aggregators()[0];
+            let set = if first { file.set_shared(rank, position).await } else { Ok(()) };
             // The real barrier carries nothing. This one tells a rank that defers its open where the standard has its pointer.
             let sizes = rank.share(&file.comm, "Barrier", Value::Int(position as i64)).await;
+            set?;
             if file.descriptor.is_none() {
                 position =
                     Gathered::of(&sizes).values()[file.aggregators()[0] as usize].int() as u64;
@@ -135,12 +139,13 @@ impl OpenFile {
             }
             if comm.rank() == 0 {
                 let current = if a.whence == Whence::Cur {
-                    self.file.advance_shared(rank, 0, Purpose::Plain).await?
+                    let current = self.file.advance_shared(rank, 0, Purpose::Plain).await;
+                    romio::or_fatal(rank, current).await?
                 } else {
                     0
                 };
                 let target = self.seek_target(rank, a, current).await?;
-                self.file.set_shared(rank, target).await?;
+                romio::or_fatal(rank, self.file.set_shared(rank, target).await).await?;
             }
             rank.barrier(&comm).await;
             Ok(())

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{EnumMessage, IntoEnumIterator};
 
-use super::{MpiIo, Profile, Version};
+use super::{Fork, MpiIo, Profile, Version};
 
 /// A variant of a protocol, as it was before a fix.
 #[derive(
@@ -61,6 +61,8 @@ pub enum Defect {
     RomioPointerBeforeBlock,
     /// A nonblocking collective access that falls back on independent I/O puts the file pointer back, whatever has moved it since (not fixed).
     RomioPointerRestoredLate,
+    /// In atomic mode, a nonblocking collective write tests more requests than it has posted (Intel MPI 2021.17).
+    RomioAtomicRequestCount,
     /// OMPIO's resize ends with no barrier, so a slow rank truncates late.
     OmpioResizeWithoutBarrier,
     /// A rank with no bytes to move returns early from a collective transfer (fixed in HDF5 1.4.0).
@@ -151,6 +153,7 @@ impl Defect {
         match self {
             Self::RomioTagOverflow | Self::RomioMissingLock => romio_before(Version(4, 0, 0)),
             Self::RomioPointerBeforeBlock => romio_before(Version(4, 1, 0)),
+            Self::RomioAtomicRequestCount => romio && profile.fork == Fork::Intel,
             Self::RomioOneSidedSizeCheck => romio_before(Version(3, 0, 2)),
             Self::RomioLocalInfoCheck => romio_before(Version(3, 1, 0)),
             Self::RomioUncheckedAmode => romio_before(Version(1, 5, 0)),

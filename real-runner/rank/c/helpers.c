@@ -269,6 +269,7 @@ HOOK(close, A_CLOSE, ANY_OFFSET)
 //: A_PATH_CALL
 #include <string.h>
 enum { A_PATH_CALL = 'p' };
-#define OUR_PATH (made < planned && strstr((char *)a, plan[made].path) ? A_PATH_CALL : 0)
+#define HAS(part) strstr((char *)a, part) /* OMPIO names two files of its own after ours. */
+#define OUR_PATH (made < planned && HAS(plan[made].path) && !HAS(".locktest") && !HAS("_cid") ? A_PATH_CALL : 0)
 HOOK(open, OUR_PATH, ANY_OFFSET) HOOK(open64, OUR_PATH, ANY_OFFSET)
 HOOK(unlink, OUR_PATH, ANY_OFFSET) HOOK(rename, OUR_PATH, ANY_OFFSET)

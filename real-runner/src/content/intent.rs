@@ -412,7 +412,7 @@ impl Target {
 
     /// The size of a plain file at the start of `call`, if its writes tell.
     fn size_at(&self, call: Moment) -> Option<u64> {
-let moment = Moment { end: call.start, ..call };
+        let moment = Moment { end: call.start, ..call };
         self.unplaced_during.iter().all(|&write| moment.precedes(write)).then_some(())?;
         let mut earlier = self.writes.iter().filter(|write| !moment.precedes(write.during));
         earlier.try_fold(0, |size, write| {

@@ -69,7 +69,10 @@ pub struct Steering {
 fn order_matters(found: &Counterexample, place: Place, call: SystemCallName) -> bool {
     use SystemCallName::*;
     let own = |step: &Step| is_solitary(&step.call) && !matches!(*step.call, Call::Transfer(..));
-    step_at(&found.program, place).is_some_and(own)
+    // OMPIO's ranks act on the size that each finds.
+    let sizes =
+        |step: &Step| matches!((&*step.call, call), (Call::MPI_File_preallocate(_), Size | Write));
+    step_at(&found.program, place).is_some_and(|step| own(step) || sizes(step))
         || match found.findings.first().map(|finding| finding.kind) {
             Some(Kind::CollectiveMismatch | Kind::ArgumentMismatch | Kind::UnflushedFile) => false,
             Some(Kind::Deadlock | Kind::Livelock) => matches!(call, ReadLock | WriteLock | Unlock),

@@ -66,6 +66,6 @@ twins! {
     a_deferred_open_moves_the_pointer_to_the_end on "mpich lustre": "wrong-data MPI_File_read mpi-library corrupt" =>
         r#"existing_file("f", #{ size: 64 }); let f = MPI_File_open("f", #{ mode: ["rdwr", "append"], hints: #{ romio_no_indep_rw: true, cb_nodes: 1 } });
            if fixed { MPI_File_get_size(f); } MPI_File_seek(f, 8); MPI_File_read(f); MPI_File_close(f);"#,
-    failed_pointer_update_keeps_the_token on "mpich": "deadlock MPI_File_write_ordered mpi-library hang" =>
-        concat!("faults(1);", on_file!(r#"if !fixed { on_error("continue"); } MPI_File_write_ordered(f);"#)),
+    failed_pointer_update_keeps_the_token on "mpich": "deadlock MPI_File_read_ordered mpi-library hang" =>
+        concat!("faults(1);", on_file!(r#"on_error("continue"); if fixed { MPI_File_seek_shared(f, 0); } else { MPI_File_read_ordered(f); }"#)),
 }

@@ -58,7 +58,13 @@ pub async fn open(rank: &Rank, user_comm: &Comm, opening: Opening<'_>) -> IoResu
         rank.allreduce(&comm, Operator::Sum, 0).await;
         Ok(file)
     };
-    opened.await.inspect_err(|_| rank.comm_free(&comm))
+    let opened = opened.await;
+    if opened.is_err() {
+        // The handle's destructor closes the file.
+        rank.barrier(&comm).await;
+        rank.comm_free(&comm);
+    }
+    opened
 }
 
 /// `mca_common_ompio_file_close`. Every rank deletes, and no barrier follows.

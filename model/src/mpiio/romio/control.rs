@@ -9,7 +9,7 @@ use crate::engine::{Error, IoResult, Rank, Value};
 use crate::fs::{Extent, Label, Purpose};
 use crate::mpi::{Comm, Message};
 use crate::mpiio::{File, FileType};
-use crate::profile::{Defect, Driver, Fork, Version};
+use crate::profile::{Defect, Driver, Fork, MpiIo, Version};
 use crate::report::Owner;
 
 /// `MPIO_CHECK_INFO_ALL`.
@@ -186,6 +186,17 @@ pub async fn sync(rank: &Rank, file: &mut File) -> IoResult<()> {
         rank.barrier(&file.comm).await;
     }
     synced
+}
+
+/// `MPIR_ERR_FATAL`: a failure at the shared pointer ends the job whatever the error handler, but not in Open MPI.
+pub async fn or_fatal<T>(rank: &Rank, result: IoResult<T>) -> IoResult<T> {
+    let profile = rank.profile();
+    match result {
+        Err(error) if profile.mpiio == MpiIo::Romio && profile.fork != Fork::OpenMpi => {
+            rank.abort(error).await
+        }
+        result => result,
+    }
 }
 
 /// The start of `MPI_File_write_ordered`: a token gives each rank its turn at the shared pointer.

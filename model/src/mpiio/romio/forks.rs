@@ -9,7 +9,7 @@ use crate::engine::{Rank, Value};
 use crate::fs::OpenFlags;
 use crate::mpi::Comm;
 use crate::mpiio::{File, Hints, Mode, group_leaders};
-use crate::profile::{Driver, Fork, MpiIo, Version};
+use crate::profile::{Defect, Driver, Fork, MpiIo, Version};
 use crate::report::Owner;
 
 /// Whether `driver` is Intel's Lustre driver.
@@ -76,7 +76,7 @@ pub(super) async fn open_without_host_names<T>(rank: &Rank) -> T {
 /// An aggregator's test for the end of a round, in a nonblocking write. In atomic mode the receives
 /// are kept apart, and Intel's still counts them among the sends.
 pub(super) async fn test_requests(rank: &Rank, file: &File) {
-    if rank.profile().fork == Fork::Intel && file.atomic && file.comm.context > 0 {
+    if rank.has(Defect::RomioAtomicRequestCount) && file.atomic && file.comm.context > 0 {
         let error = rank
             .error("MPI_Testall is given a request that was never posted")
             .owner(Owner::MpiLibrary)

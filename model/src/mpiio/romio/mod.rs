@@ -13,8 +13,8 @@ mod open;
 mod two_phase;
 
 pub(super) use control::{
-    get_size, ordered_position, preallocate, result_of, same_as_rank_0, set_info, set_size,
-    set_view, sync,
+    get_size, or_fatal, ordered_position, preallocate, result_of, same_as_rank_0, set_info,
+    set_size, set_view, sync,
 };
 pub use domains::Plan;
 pub(super) use domains::by_key;
