@@ -56,18 +56,7 @@ impl Conformance {
             wanted.ranks_per_node = 0;
         }
         let setting = runner.setting(&wanted)?;
-        let Profile {
-            driver, filesystem, locks, stripe_size, stripe_count, ranks_per_node, ..
-        } = setting.profile;
-        let mut checker = Checker::new(Profile {
-            driver,
-            filesystem,
-            locks,
-            stripe_size,
-            stripe_count,
-            ranks_per_node,
-            ..wanted
-        });
+        let mut checker = Checker::new(wanted.on(&setting.profile));
         checker.budget.states = MOST_STATES;
         let mut options = Options { profile: setting.profile.clone(), ..Options::default() };
         if setting.stands_in() {

@@ -1,5 +1,6 @@
 //! The groups of options that several commands share.
 
+use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -166,5 +167,26 @@ impl ReportOptions {
         self.format.print(checked, || render::checked(checked, self.out.as_deref()))?;
         self.view.write(&checked.report, program, &[])?;
         Ok(checked.report.verdict.into())
+    }
+}
+
+/// Which generated programs are tried.
+#[derive(clap::Args)]
+pub struct SeedOptions {
+    /// Decides the programs [default: a new one, which is printed]
+    #[arg(long, value_name = "S")]
+    pub seed: Option<u64>,
+    /// Try only this case of the seed, from 1
+    #[arg(long, value_name = "K", requires = "seed", conflicts_with = "cases", value_parser = clap::value_parser!(u64).range(1..))]
+    pub case: Option<u64>,
+}
+
+impl SeedOptions {
+    /// The most ranks of a generated program.
+    pub const MOST_RANKS: u32 = 64;
+
+    /// The given seed, or a new one.
+    pub fn seed(&self) -> u64 {
+        self.seed.unwrap_or_else(|| RandomState::new().hash_one(()) >> 32)
     }
 }

@@ -1,7 +1,6 @@
 //! `rankcheck conform`.
 
 use std::cmp::Reverse;
-use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -13,14 +12,14 @@ use rankcheck_real_runner::conform::{Agreed, Disagreement, Tally};
 use serde::Serialize;
 
 use crate::conform::{Conformance, Trial};
-use crate::options::{FormatOptions, ProfileOptions, ScenarioOptions, duration};
+use crate::options::{FormatOptions, ProfileOptions, ScenarioOptions, SeedOptions, duration};
 use crate::render::count;
 use crate::replay::SiteOptions;
 use crate::scenario::Listing;
 use crate::{Status, input, output, progress};
 
 const MOST_CASES: u64 = 1_000_000;
-const MOST_RANKS: u32 = 64;
+const MOST_RANKS: u32 = SeedOptions::MOST_RANKS;
 /// How many programs are run before their logs are read.
 const BATCH: usize = 500;
 const FIRST_LINE: &str = "// Found by `rankcheck conform`";
@@ -40,12 +39,8 @@ pub struct Args {
     /// How many programs to try
     #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u64).range(1..=MOST_CASES))]
     cases: u64,
-    /// Decides the programs [default: a new one, which is printed]
-    #[arg(long, value_name = "S")]
-    seed: Option<u64>,
-    /// Try only this case of the seed, from 1
-    #[arg(long, value_name = "K", requires = "seed", conflicts_with = "cases", value_parser = clap::value_parser!(u64).range(1..=MOST_CASES))]
-    case: Option<u64>,
+    #[command(flatten)]
+    draw: SeedOptions,
     /// A stack of `rankcheck stacks` [default: what is on the PATH]
     #[arg(long, value_name = "NAME")]
     stack: Option<String>,
@@ -109,12 +104,12 @@ impl Args {
         let mut conformance = Conformance::new(self.site.runner(stack)?, &wanted)?;
         conformance.options.ranks = ranks.unwrap_or(conformance.options.ranks);
 
-        let seed = self.seed.unwrap_or_else(|| RandomState::new().hash_one(()) >> 32);
+        let seed = self.draw.seed();
         let program = |case| match &given {
             Some(input) => input.program.clone(),
             None => conformance.program(seed, case),
         };
-        let only = self.case.or(given.as_ref().map(|_| 1));
+        let only = self.draw.case.or(given.as_ref().map(|_| 1));
         let cases = only.map_or(1..=self.cases, |case| case..=case).collect_vec();
         let (mut agreed, mut found, mut notes) = (Tally::default(), Vec::new(), Vec::new());
         let bar = progress::bar(cases.len() as u64, "programs");

@@ -1,6 +1,5 @@
 //! `rankcheck props`.
 
-use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -23,7 +22,7 @@ use crate::suite::{Case, Judgement, Plan, ShardOptions, SummaryOptions};
 use crate::{Status, output, progress};
 
 const MOST_CASES: u64 = 10_000_000;
-const MOST_RANKS: u32 = 64;
+const MOST_RANKS: u32 = SeedOptions::MOST_RANKS;
 /// A generated program that needs more states is given up on, unless `--max-states` says otherwise.
 const MOST_STATES: u64 = 1_000_000;
 /// A hunt gains more from the next program than from the rest of a large search.
@@ -42,12 +41,8 @@ pub struct Args {
     /// How many programs to try
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..=MOST_CASES))]
     cases: u64,
-    /// Decides the programs [default: a new one, which is printed]
-    #[arg(long, value_name = "S")]
-    seed: Option<u64>,
-    /// Try only this case of the seed, from 1, and print its program
-    #[arg(long, value_name = "K", requires = "seed", conflicts_with = "cases", value_parser = clap::value_parser!(u64).range(1..))]
-    case: Option<u64>,
+    #[command(flatten)]
+    draw: SeedOptions,
     /// Spend every case on the libraries, and add what today's are known to spoil, and I/O errors
     #[arg(long)]
     hunt: bool,
@@ -106,14 +101,14 @@ impl Args {
     pub fn run(self) -> Result<Status> {
         self.results.ci.ensure_writable()?;
         ensure!(
-            self.seed.is_some() || self.shards.shard.is_none(),
+            self.draw.seed.is_some() || self.shards.shard.is_none(),
             "all shards need the same `--seed`"
         );
-        let seed = self.seed.unwrap_or_else(|| RandomState::new().hash_one(()) >> 32);
+        let seed = self.draw.seed();
         let props = self.props(seed)?;
-        let (first, cases) = self.case.map_or((0, self.cases), |case| (case - 1, 1));
+        let (first, cases) = self.draw.case.map_or((0, self.cases), |case| (case - 1, 1));
         let command = self.command(&props);
-        if self.case.is_some() && !self.results.format.json {
+        if self.draw.case.is_some() && !self.results.format.json {
             output::print(scenario(&props, first, &props.program(first), None))?;
         }
         let plan = Plan::new(cases as usize, (&command, first, self.check.budget.max_states));

@@ -22,6 +22,7 @@ pub(super) struct Mpio {
 }
 
 #[derive(Clone, Hash)]
+#[expect(clippy::large_enum_variant, reason = "nearly every file has the large one")]
 pub(super) enum Driver {
     Mpio(Mpio),
     Sec2(Descriptor),

@@ -241,6 +241,13 @@ impl Profile {
             && !self.mended.contains(&defect)
     }
 
+    /// These libraries on the nodes and the file system of `site`, with its driver.
+    pub fn on(self, site: &Self) -> Self {
+        let Self { driver, filesystem, locks, stripe_size, stripe_count, ranks_per_node, .. } =
+            *site;
+        Self { driver, filesystem, locks, stripe_size, stripe_count, ranks_per_node, ..self }
+    }
+
     /// The node that runs `rank`.
     pub fn node(&self, rank: crate::RankId) -> u32 {
         rank.0.checked_div(self.ranks_per_node).unwrap_or(0)

@@ -151,8 +151,11 @@ impl Prediction {
             });
         }
         let differences = ends.iter().map(|end| {
-            self.difference(end, seen)
-                .filter(|_| !garbled && !self.undefined && matches!(end.outcome, Outcome::Pass | Outcome::Corrupt))
+            self.difference(end, seen).filter(|_| {
+                !garbled
+                    && !self.undefined
+                    && matches!(end.outcome, Outcome::Pass | Outcome::Corrupt)
+            })
         });
         if let Some(real) =
             differences.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().next())

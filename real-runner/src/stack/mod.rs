@@ -97,20 +97,7 @@ impl Stack {
     /// `profile` with these libraries in place of its own. Its file system stays.
     pub fn adapt(&self, profile: &Profile) -> Profile {
         let libraries = libraries(self.family, self.mpi, &self.component);
-        let Profile {
-            driver, filesystem, locks, stripe_size, stripe_count, ranks_per_node, ..
-        } = *profile;
-        let hdf5 = self.hdf5;
-        Profile {
-            hdf5,
-            driver,
-            filesystem,
-            locks,
-            stripe_size,
-            stripe_count,
-            ranks_per_node,
-            ..libraries
-        }
+        Profile { hdf5: self.hdf5, ..libraries.on(profile) }
     }
 
     /// The same Open MPI with ROMIO in place of OMPIO, unless a component has been chosen.

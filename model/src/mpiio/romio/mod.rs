@@ -5,8 +5,8 @@
 mod control;
 mod domains;
 pub(super) mod forks;
+mod fp_ind;
 mod independent;
-mod individual;
 mod lustre;
 mod old;
 mod open;
@@ -18,9 +18,9 @@ pub(super) use control::{
 };
 pub use domains::Plan;
 pub(super) use domains::by_key;
+pub(super) use fp_ind::{Route, differ};
 pub(super) use independent::independent;
 pub use independent::{read_contig, set_lock, write_contig};
-pub(super) use individual::{Route, differ};
 pub(crate) use open::resolve_prefix;
 pub(super) use open::{close, delete, immediate_open, open};
 pub use two_phase::{exchange_and_write, share_result};
