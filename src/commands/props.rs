@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use strum::VariantNames;
 
-use crate::options::CheckOptions;
+use crate::options::{CheckOptions, SeedOptions};
 use crate::range::RankRange;
 use crate::render::count;
 use crate::scenario::{Expectation, Listing, profile_names};
