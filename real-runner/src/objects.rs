@@ -31,6 +31,15 @@ impl Object {
         Self { file: self.file.clone(), path, attribute: None }
     }
 
+    /// This, and then each object that it lies in.
+    pub fn ancestry(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(Some(self.clone()), |inner| match inner.attribute {
+            Some(_) => Some(inner.join("")),
+            None if inner.path.is_empty() => None,
+            None => Some(inner.join("/").join(inner.path.rsplit_once('/').map_or("", |it| it.0))),
+        })
+    }
+
     /// The path as HDF5 takes it.
     pub fn absolute(&self) -> Name {
         format!("/{}", self.path).into()

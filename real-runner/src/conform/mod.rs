@@ -133,10 +133,13 @@ impl Prediction {
             seen.symptom.groups.iter().any(|it| it.site.label.contains("inflate() failed"));
         let (real, outcomes) =
             (seen.outcome(), self.ends.iter().map(|end| end.outcome).unique().collect_vec());
+        let unseen = seen.unjudged && real == Outcome::Pass;
         let ends = self
             .ends
             .iter()
-            .filter(|end| fits(end.outcome, real) || (garbled && end.outcome == Outcome::Corrupt))
+            .filter(|end| {
+                fits(end.outcome, real) || ((garbled || unseen) && end.outcome == Outcome::Corrupt)
+            })
             .collect_vec();
         let model = outcomes.iter().join(" or ");
         if ends.is_empty() && !self.undefined {

@@ -51,11 +51,13 @@ pub struct Intent {
     plain: BTreeSet<Name>,
     /// Files that were deleted or renamed, or that a failed call leaves in doubt.
     gone: BTreeSet<Name>,
-    /// HDF5 files in which names changed their meaning.
-    rearranged: BTreeSet<Name>,
     /// The opens with `MPI_MODE_APPEND`, and the size that each must find, where that is known.
     appending: Vec<(Object, Access)>,
     sizes: BTreeMap<Place, u64>,
+    /// Names in HDF5 files that changed their meaning or got an alias, as did all beneath them.
+    rearranged: BTreeSet<Object>,
+    /// Whether some transfer's bytes are not known, or not told apart.
+    opaque: bool,
 }
 
 /// An open file of MPI-IO or POSIX.
@@ -155,7 +157,23 @@ impl Intent {
         let (file, is_root) = (&object.file, object.path.is_empty() && object.attribute.is_none());
         !self.gone.contains(file)
             && self.hdf5.contains(file) != self.plain.contains(file)
-            && (is_root || !self.rearranged.contains(file))
+            && (is_root || !object.ancestry().any(|it| self.rearranged.contains(&it)))
+    }
+
+    /// Whether wrong data in any dataset would be seen.
+    pub(crate) fn judges_all_datasets(&self) -> bool {
+        let mut datasets = self.targets.iter().filter(|(object, target)| {
+            self.hdf5.contains(&object.file)
+                && object.attribute.is_none()
+                && !target.writes.is_empty()
+        });
+        !self.opaque
+            && datasets.all(|(object, target)| {
+                let mut known = target.writes.iter().filter(|write| write.byte.is_some());
+                self.is_checked(object)
+                    && !target.unplaced
+                    && known.all(|write| target.keeps(write))
+            })
     }
 
     pub(super) fn is_checked_hdf5(&self, object: &Object) -> bool {
@@ -197,15 +215,18 @@ impl Intent {
                 // A second creation wipes what the first was given.
                 let alone = matches!(&*step.call, H5Fcreate(a) if made.len() > 1 && (a.serial || a.comm == Handle::SELF));
                 if (!walk.opened.insert(file.file.clone()) && creates) || alone {
-                    self.rearranged.insert(file.file);
+                    self.rearranged.insert(file);
                 }
             }
-            (
-                H5Ldelete(_) | H5Lmove(_) | H5Lcreate_hard(_) | H5Arename(_) | H5Adelete(_),
-                Some(object),
-            ) => _ = self.rearranged.insert(object.file),
-            (H5Lcreate_soft(a), _) => {
-                self.rearranged.extend(walk.objects.get(a.to_loc).map(|object| object.file.clone()))
+            (H5Ldelete(_) | H5Adelete(_), Some(object)) => _ = self.rearranged.insert(object),
+            (H5Arename(a), Some(old)) => self
+                .rearranged
+                .extend([Object { attribute: Some(a.to.clone()), ..old.clone() }, old]),
+            (H5Lmove(a) | H5Lcreate_hard(a) | H5Lcreate_soft(a), source) => {
+                let link = walk.objects.get(a.to_loc).map(|start| start.join(&a.to));
+                // A soft link's path starts in the link's group.
+                let soft = || Some(link.as_ref()?.ancestry().nth(1)?.join(&a.name));
+                self.rearranged.extend(source.or_else(soft).into_iter().chain(link));
             }
             (H5Gcreate(_) | H5Acreate(_) | H5Tcommit(_) | H5Dcreate(_), Some(object)) => {
                 let target = self.target(&object);
@@ -373,6 +394,7 @@ impl Intent {
     ) {
         for (index, a) in parts.iter().enumerate() {
             let Some(object) = walk.objects.get(a.dataset) else { continue };
+            self.opaque |= a.convert || (direction == Direction::Read && parts.len() > 1);
             let (target, sound) = (self.target(object), call.error.is_none() && !a.convert);
             let whole = || {
                 walk.extents

@@ -42,6 +42,8 @@ pub struct Observation {
     pub output: String,
     /// What the written places hold at the end.
     pub(crate) contents: Vec<Run>,
+    /// Whether wrong data in some dataset would not be seen.
+    pub(crate) unjudged: bool,
     folder: Arc<TempDir>,
 }
 
@@ -193,6 +195,7 @@ impl Observation {
             files: files.collect(),
             output: std::mem::take(&mut job.output),
             contents: Vec::new(),
+            unjudged: false,
             folder: folder.clone(),
         }
     }

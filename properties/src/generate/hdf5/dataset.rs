@@ -104,6 +104,7 @@ impl Session<'_, '_> {
             let chunk = |&dim: &u64| dim.div_ceil(dice.within(1..=3));
             shape.chunk = shape.dims.iter().map(chunk).collect();
             shape.filter = self.since(Version(1, 10, 2)) && dice.one_in(3);
+            shape.alloc_early = shape.filter && dice.one_in(6);
             if dice.one_in(2) {
                 shape.maxdims = shape.dims.clone();
                 shape.maxdims[0] = UNLIMITED;
@@ -128,7 +129,7 @@ impl Session<'_, '_> {
             let args::Dataset { dims, filter, .. } = &mut self.dataset(object).shape;
             // The model does not follow the cutting of a compressed chunk.
             let least = if *filter { dims[0] } else { 1 };
-            dims[0] = (dims[0] + dice.within(0..=4)).saturating_sub(1).max(least);
+            dims[0] = (dims[0] + dice.within(0..=5)).saturating_sub(2).max(least);
             let extent = args::Extent { dataset, dims: dims.clone() };
             self.script.all(Call::H5Dset_extent(extent));
             // Each rank may rewrite the chunks at a cut edge.
@@ -159,7 +160,8 @@ impl Session<'_, '_> {
     }
 
     pub(super) fn transfer(&mut self, dice: &Dice, object: usize) {
-        let reads = self.dataset(object).written && (!self.writable || dice.one_in(2));
+        let reads =
+            (self.dataset(object).written || dice.one_in(8)) && (!self.writable || dice.one_in(2));
         if !reads && !self.writable {
             return;
         }
