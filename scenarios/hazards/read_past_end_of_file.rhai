@@ -3,12 +3,12 @@
 // The fault is HDF5's. `fixed` flushes first, which gives the file its full length.
 ranks(2);
 let fixed = param("fixed", false);
-profile("openmpi");
+profile("mpich-5");
 expect(if fixed { "clean" } else { "wrong-data" });
 
 let file = H5Fcreate("out.h5");
 let field = H5Dcreate(file, "field", #{ dims: [4, 512], chunk: [4, 256], fill: "never" });
-H5Dwrite(field, #{ start: [2 * rank, 0], count: [2, 256], collective: true });
+if rank == 0 { H5Dwrite(field, #{ count: [4, 256] }); }
 if fixed { H5Fflush(file); }
 H5Dread(field, #{ collective: true }); // guilty
 H5Dclose(field);

@@ -16,6 +16,9 @@ use crate::engine::{IoResult, Map, Rank};
 use crate::fs::{Extent, Label, clip, overlay, span};
 use crate::profile::{Defect, Version};
 
+/// The cause of what an outdated entry does, and the way round it.
+const STALE_CACHE: &str = "a collective write leaves HDF5's chunk cache as an independent read filled it: read compressed datasets collectively, or close the dataset after the read";
+
 /// `H5D_rdcc_ent_t`.
 #[derive(Clone, Hash)]
 struct CachedChunk {
@@ -197,11 +200,7 @@ impl File {
 
     /// Wrong data in `bytes` comes from an outdated entry of the cache.
     pub fn suspect_cache(&self, rank: &Rank, bytes: std::ops::Range<u64>) {
-        rank.suspect_hdf5(
-            self.driver.ids().0,
-            bytes,
-            "a collective write leaves HDF5's chunk cache as an independent read filled it: read compressed datasets collectively, or close the dataset after the read",
-        );
+        rank.suspect_hdf5(self.driver.ids().0, bytes, STALE_CACHE);
     }
 
     /// `H5D__chunk_prune_fill`: every rank loads each chunk that the new extent cuts, and leaves it

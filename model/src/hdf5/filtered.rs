@@ -141,9 +141,13 @@ pub(super) async fn transfer(
     }
     // The collectives that follow order it before all later calls.
     rank.finish_access(driver.start_access(rank, direction), selected(&mine).into());
-    // A write that keeps the outdated size goes to the outdated place, where the index does not look.
-    let is_lost = |chunk: &&mut Chunk| clip(&outdated, chunk.place.clone()).next().is_some();
-    mine.iter_mut().filter(is_lost).for_each(|chunk| chunk.data.clear());
+    if !outdated.is_empty() {
+        // A chunk of the outdated size goes to the outdated place, where the index does not look.
+        // One of another size frees that place a second time, which can spoil anything.
+        let _frame = rank.enter("H5D__chunk_file_alloc");
+        let is_lost = |chunk: &&mut Chunk| clip(&outdated, chunk.place.clone()).next().is_some();
+        mine.iter_mut().filter(is_lost).for_each(|chunk| chunk.data.clear());
+    }
     let owners = find_owners(rank, &comm, &mine, modern).await;
     let (owned, received) = share_data(rank, &comm, mine, &owners, modern).await?;
     let most = if multi && !modern { Some(most_of(rank, &comm, owned.len()).await) } else { most };

@@ -13,6 +13,7 @@ use crate::fs::Extent;
 use crate::mpi::Comm;
 use crate::mpiio::FileType;
 use crate::profile::{Defect, Version};
+use crate::report::Owner;
 
 /// One flush of the metadata cache on one rank.
 pub struct Flush<'a> {
@@ -121,6 +122,13 @@ impl File {
             ),
         };
         let _frame = rank.enter("H5AC__run_sync_point");
+        // With more ranks a hang comes first.
+        if driver.comm.size() == 1 && rank.profile().hdf5 < Version(1, 14, 0) {
+            let error = rank.error(
+                "metadata can be written with the MPI datatypes of the transfer that is under way",
+            );
+            return Err(error.owner(Owner::Hdf5).help("enlarge the metadata cache, or use the distributed strategy with collective metadata writes").undefined());
+        }
         for _ in mine {
             driver.collective(rank, Part::new(Direction::Write, &[])).await?;
         }

@@ -206,13 +206,8 @@ impl Prediction {
         // Open MPI hands ROMIO's attribute of the world on to a group's communicator.
         let inherits = search.profile.fork == Fork::OpenMpi
             && steps.clone().any(|step| matches!(*step.call, Call::MPI_Comm_create_group(_)));
-        let hdf5_files = steps.filter_map(|step| match &*step.call {
-            Call::H5Fcreate(a) | Call::H5Fopen(a) => Some(a.path.clone()),
-            _ => None,
-        });
         let shared = Arc::new(Mutex::new(Self {
             untidy: inherits,
-            hdf5_files: hdf5_files.collect(),
             mpi_files: mpi_files.collect(),
             overwrites,
             appends,
@@ -254,6 +249,8 @@ impl Prediction {
             .trace
             .iter()
             .any(|it| within(it, "H5AC__run_sync_point") && within(it, "H5FD__mpio_write"));
+        // The model enters this function only to free a compressed chunk's space twice.
+        self.undefined |= run.trace.iter().any(|it| within(it, "H5D__chunk_file_alloc"));
         self.undefined |= run.failures.iter().any(|failure| failure.error.is_undefined);
         self.untidy |= self.undefined
             || !run.divergences.is_empty()
@@ -266,6 +263,12 @@ impl Prediction {
                 let own = first.posts.iter().find(|post| post.place.rank == rank);
                 horizon = horizon.min(own.map_or(0, |post| post.place.step));
             }
+            // A scenario's calls after a branch are known only now.
+            let steps = (0..=end.place.step).filter_map(|step| run.step(Place { rank, step }));
+            self.hdf5_files.extend(steps.filter_map(|step| match &*step.call {
+                Call::H5Fcreate(a) | Call::H5Fopen(a) => Some(a.path.clone()),
+                _ => None,
+            }));
             for place in (0..horizon).map(|step| Place { rank, step }) {
                 if let Some(new) = Expected::new(run, place) {
                     self.calls

@@ -19,6 +19,8 @@ pub type Setting = (&'static str, Vec<Arg>);
 pub struct State {
     /// For each dataset and attribute: its type, and how many elements it can have, if that is known.
     pub elements: FxHashMap<Handle, (Datatype, Option<u64>)>,
+    /// The types of the datasets that this rank has made. The survey sees none after a branch.
+    types: FxHashMap<Object, Datatype>,
     /// The options last set on each of the program's own access lists.
     lists: FxHashMap<Handle, args::FileAccess>,
     /// What to close when the present call is over.
@@ -244,10 +246,9 @@ impl Cursor {
             }
             H5Dopen(a) | H5Oopen(a) => {
                 let shape = a.shape.as_deref().or_else(|| self.shared.shapes.get(object.as_ref()?));
-                self.hdf5.elements.insert(
-                    step.out,
-                    (shape.map(|shape| shape.datatype).unwrap_or_default(), None),
-                );
+                let own = object.as_ref().and_then(|object| self.hdf5.types.get(object)).copied();
+                let datatype = own.or(shape.map(|shape| shape.datatype)).unwrap_or_default();
+                self.hdf5.elements.insert(step.out, (datatype, None));
                 match *step.call {
                     H5Dopen(_) => ("H5Dopen2", opening(self, a, "H5P_DATASET_ACCESS")),
                     _ => (name, opening(self, a, "H5P_LINK_ACCESS")),
@@ -284,6 +285,9 @@ impl Cursor {
         if let Call::H5Pset_fapl_mpio(a) = &*step.call {
             self.new_access_list(rest, a.comm);
             return Ok(());
+        }
+        if let (Call::H5Dcreate(a), Some(object)) = (&*step.call, &object) {
+            self.hdf5.types.insert(object.clone(), a.datatype);
         }
         let (function, arguments) = self.function(step, object)?;
         let by_address = matches!(*step.call, Call::H5Pget_fapl_mpio(_) | Call::H5Tcommit(_));
