@@ -140,6 +140,38 @@ fn another_versions_profile_is_caught_shrunk_and_kept() {
 }
 
 #[test]
+fn a_scenario_is_shrunk_past_a_reply() {
+    let _lock = mpi_lock();
+    let folder = Folder::new();
+    folder.write("sized.rhai", r#"ranks(1); let f = MPI_File_open("f"); MPI_File_get_size(f); MPI_File_sync(f); MPI_File_close(f);"#);
+    folder
+        .run("conform sized.rhai --stack mpich --profile romio=3.4.0")
+        .exits(1)
+        .says("beneath MPI_File_sync");
+    let kept = folder.read("rankcheck-conform/shrunk.rhai");
+    assert!(kept.contains("MPI_File_sync(") && !kept.contains("MPI_File_get_size("), "{kept}");
+}
+
+/// `conform` accepts any outcome after most of these, so it is the replay that shows them to be real.
+#[test]
+fn romio_has_the_defects_that_the_model_gives_it() {
+    let _lock = mpi_lock();
+    for name in [
+        "buffer_size_raised_later",
+        "deferred_open_append",
+        "deferred_open_write_only",
+        "pointer_before_block",
+        "pointer_restored_late",
+    ] {
+        let (folder, scenario) =
+            (Folder::new(), format!("scenarios/hazards/{name}.rhai --stack mpich"));
+        let seen = folder.run(&format!("replay {scenario} --json")).json();
+        assert_eq!(seen["confirmed"], true, "{seen}");
+        folder.run(&format!("conform {scenario} --set fixed=true")).exits(0);
+    }
+}
+
+#[test]
 fn bad_options_are_refused_before_anything_runs() {
     let folder = Folder::new();
     folder.write("file", "");

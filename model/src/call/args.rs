@@ -150,7 +150,7 @@ arguments! {
         option(mode: Vec<Amode> = vec![Amode::Rdwr, Amode::Create]),
         /// Hints, such as `#{ cb_nodes: 2 }`.
         option(hints: Hints),
-        /// Pass a handle that is no info object.
+        /// Pass a handle that is no info object. Unless `on_error` is `abort`, errors on the world return too.
         option(invalid_info: bool),
         /// A library such as PnetCDF makes the calls on it: as beneath HDF5, ordered accesses need no sync.
         option(by_library: bool),

@@ -153,6 +153,12 @@ impl Intent {
         intent
     }
 
+    /// Whether the calls tell what every plain file must hold.
+    pub(crate) fn judges_all_files(&self) -> bool {
+        let placed = |file| self.targets.get(&Object::root(file)).is_none_or(|it| !it.unplaced);
+        self.plain.iter().all(|file| !self.gone.contains(file) && placed(file))
+    }
+
     pub(super) fn is_checked(&self, object: &Object) -> bool {
         let (file, is_root) = (&object.file, object.path.is_empty() && object.attribute.is_none());
         !self.gone.contains(file)

@@ -187,7 +187,8 @@ impl Runner {
         for (seen, intent, reader) in checks {
             let reader = reader.as_ref().map(|reader| &reader.traces[0]);
             let (damage, contents) = intent.compare(&seen.files, reader);
-            (seen.contents, seen.unjudged) = (contents, !intent.judges_all_datasets());
+            (seen.contents, seen.unjudged) =
+                (contents, !(intent.judges_all_datasets() && intent.judges_all_files()));
             seen.add_damage(damage);
         }
         Ok(())

@@ -42,7 +42,7 @@ pub struct Observation {
     pub output: String,
     /// What the written places hold at the end.
     pub(crate) contents: Vec<Run>,
-    /// Whether wrong data in some dataset would not be seen.
+    /// Whether wrong data in some dataset or file would not be seen.
     pub(crate) unjudged: bool,
     folder: Arc<TempDir>,
 }
