@@ -72,6 +72,8 @@ fn a_race_is_not_swapped_for_another_on_its_line() {
     for kept in ["MPI_File_write_at(", "MPI_Barrier(", "MPI_File_write_at_all("] {
         assert!(scenario.contains(kept), "{scenario}");
     }
+    let again = Folder::new().write("repro.rhai", &scenario).run("check repro.rhai --json").json();
+    assert_eq!(again["findings"].as_array().unwrap().len(), 1, "{scenario}");
 }
 
 #[test]

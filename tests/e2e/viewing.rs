@@ -112,7 +112,7 @@ fn the_map_shows_stripes_locks_and_the_lost_bytes() {
     );
     let bars = &found["bars"];
     assert_eq!(bars["conflicting bytes"], format!("bytes {}+64", bytes["offset"]), "{found}");
-    assert_eq!(bars["rank 1: locks"], "bytes 64+192, rank 1");
+    assert_eq!(bars["rank 1: locks"], "bytes 64+448, rank 1");
     assert_eq!(bars["rank 1: asks to write"], "bytes 64+64, rank 1");
     assert_eq!(bars["2 × 256-byte stripe"], "bytes 0+256, stripe 0");
     assert_eq!(found["zoomed"], true);

@@ -11,7 +11,7 @@ mod waits;
 
 use itertools::Itertools;
 use rankcheck_model::engine::{Divergence, Failure, Run, Tier};
-use rankcheck_model::report::{Finding, RankState};
+use rankcheck_model::report::{CallSite, Finding, Kind, RankState};
 
 pub use sites::{finding, site};
 
@@ -60,11 +60,12 @@ pub(crate) fn diagnose(run: &Run, more: impl Iterator<Item = Finding>) -> Vec<Fi
         findings.extend(data::check(run));
     }
     findings.extend(more);
+    // A race is between two places, and one line can be in several.
     let place = |finding: &Finding| {
-        finding
-            .sites
-            .first()
-            .map(|site| (site.call.clone(), site.file.clone(), site.line, site.column))
+        let sites = finding.sites.iter().take(1 + usize::from(finding.kind == Kind::DataRace));
+        let place =
+            |site: &CallSite| (site.call.clone(), site.file.clone(), site.line, site.column);
+        sites.map(place).sorted().collect_vec()
     };
     let mut findings = findings
         .into_iter()

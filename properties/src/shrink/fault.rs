@@ -19,6 +19,8 @@ pub struct Fault {
     guilty: Vec<CallSite>,
     /// Of a race: what its title says is missing between the two calls, an order or the syncs.
     missing: Option<String>,
+    /// How many pairs of lines race. A smaller offset must not add one.
+    races: usize,
     outcome: Option<Outcome>,
     /// The calls that fail or crash, each with the library function where it does.
     failures: BTreeSet<(String, Option<String>)>,
@@ -41,6 +43,7 @@ impl Fault {
             owner: *owner,
             guilty: sites.iter().take(1 + usize::from(is_race)).cloned().collect(),
             missing: title.rsplit_once("`, ").filter(|_| is_race).map(|(_, end)| end.into()),
+            races: findings.iter().filter(|finding| finding.kind == Kind::DataRace).count(),
             outcome: symptom.as_ref().map(|symptom| symptom.outcome),
             failures: failed
                 .map(|group| (group.site.call.clone(), group.stack.last().cloned()))
@@ -68,6 +71,7 @@ impl Fault {
         self.is_like(&other)
             && self.guilty.iter().all(remains)
             && self.missing == other.missing
+            && other.races <= self.races
             && other.failures.is_subset(&self.failures)
             && other.misuses.is_subset(&self.misuses)
     }
