@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
 use rankcheck_model::call::{Call, Direction, Layer, Name, Pointer, Timing};
-use rankcheck_model::engine::{Event, Happening, Judge, Place, Post, Run, Search, Tier};
+use rankcheck_model::engine::{
+    Divergence, Event, Happening, Judge, Place, Post, Run, Search, Tier,
+};
 use rankcheck_model::fs::{Extent, Label};
 use rankcheck_model::profile::{Fork, MpiIo};
 use rankcheck_model::program::Step;
@@ -181,9 +183,11 @@ impl Expected {
 
 /// Whether a mismatch of `post` has no defined outcome: it reaches MPI as it is, or it parts the
 /// ranks' HDF5 metadata, whose layout then decides between a hang, an error and silence.
-fn is_undefined(run: &Run, post: &Post) -> bool {
+fn is_undefined(run: &Run, divergence: &Divergence, post: &Post) -> bool {
     let leaves_open = |step: &Step| match step.call.spec().layer {
         Layer::Mpi => true,
+        // The reductions beneath two different calls have different types.
+        Layer::MpiIo => divergence.is_of_calls(),
         Layer::Hdf5 => !matches!(*step.call, Call::Transfer(..) | Call::Transfers(..)),
         _ => false,
     };
@@ -239,10 +243,9 @@ impl Prediction {
     }
 
     fn add(&mut self, run: &Run, outcome: Outcome) {
-        self.undefined |= run
-            .divergences
-            .iter()
-            .any(|divergence| divergence.posts.iter().any(|post| is_undefined(run, post)));
+        self.undefined |= run.divergences.iter().any(|divergence| {
+            divergence.posts.iter().any(|post| is_undefined(run, divergence, post))
+        });
         // The model only guesses how many entries a sync point writes, which decides how this defect ends.
         let within = |event: &Event, frame| event.stack.contains(&frame);
         self.undefined |= run
