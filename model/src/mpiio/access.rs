@@ -170,9 +170,7 @@ impl OpenFile {
         if form.pointer != Pointer::Individual {
             return Ok(meant.clone());
         }
-        let hints = self.file.hints();
-        let sieving =
-            if form.direction == Direction::Write { hints.ds_write } else { hints.ds_read };
+        let sieving = self.file.hints.sieving(form.direction);
         match self.file.route(rank, &self.view, sieving, meant, bytes) {
             Some(extents) => Ok(extents),
             None => too_many_pieces(rank).await,

@@ -160,6 +160,11 @@ impl Hints {
         compared
     }
 
+    /// `romio_ds_read` or `romio_ds_write`.
+    pub(super) fn sieving(&self, direction: call::Direction) -> Switch {
+        if direction == call::Direction::Write { self.ds_write } else { self.ds_read }
+    }
+
     /// `ADIOI_cb_config_list_parse`: the first ranks of each node in turn, up to `cb_nodes`.
     pub fn aggregators(&self, nodes: &[u32]) -> Vec<u32> {
         use itertools::Itertools;

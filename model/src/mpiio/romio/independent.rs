@@ -105,9 +105,27 @@ pub async fn independent(
     locked(rank, file, atomic.then_some(LockKind::Write), span(extents), access).await
 }
 
+/// A collective call whose ranks do better on their own. Its survey has moved the file pointer, so that is put back first.
+pub(super) async fn fall_back(
+    rank: &Rank,
+    file: &mut File,
+    direction: Direction,
+    extents: &[Extent],
+) -> IoResult<Vec<Extent>> {
+    file.stray = file.orig_fp.take().or(file.stray);
+    let (Range { start, end }, naive) =
+        (span(extents), file.hints.sieving(direction) == Switch::Disable);
+    if start == end && naive && file.atomic && file.file_type == FileType::Strided {
+        // The end of an empty access is taken to be byte 0, and the lock's length can be negative.
+        let range = start.min(1)..start.max(1);
+        return locked(rank, file, Some(LockKind::Write), range, async |_| Ok(Vec::new())).await;
+    }
+    access(rank, file, direction, extents).await
+}
+
 /// The driver's contiguous or strided access. A collective call that falls back on it has taken no
 /// lock for atomic mode.
-pub(super) async fn access(
+async fn access(
     rank: &Rank,
     file: &mut File,
     direction: Direction,

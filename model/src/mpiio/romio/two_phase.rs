@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::control::result_of;
 use super::domains::{FileDomains, Plan, Schedule, schedule};
-use super::independent::{access, read_contig, write_contig};
+use super::independent::{fall_back, read_contig, write_contig};
 use super::{forks, lustre, old};
 use crate::call::{Direction, Operator, SendMode};
 use crate::engine::{IoResult, Rank, Value};
@@ -68,17 +68,6 @@ async fn plan(rank: &Rank, file: &File, hint: Switch, extents: &[Extent]) -> Opt
         Plan::new(rank, &file.comm, file.aggregators(), extents, |offset| domains.locate(offset))
             .await,
     )
-}
-
-/// The ranks do better on their own. The survey has moved the file pointer, so that is put back first.
-async fn fall_back(
-    rank: &Rank,
-    file: &mut File,
-    direction: Direction,
-    extents: &[Extent],
-) -> IoResult<Vec<Extent>> {
-    file.stray = file.orig_fp.take().or(file.stray);
-    access(rank, file, direction, extents).await
 }
 
 /// `ADIOI_GEN_WriteStridedColl`, or the Lustre driver's.
