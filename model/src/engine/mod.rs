@@ -5,6 +5,7 @@
 
 mod actions;
 mod budget;
+mod cells;
 pub(crate) mod clock;
 pub(crate) mod conflicts;
 mod error;
@@ -23,9 +24,10 @@ pub(crate) mod world;
 
 pub use actions::Action;
 pub use budget::{Budget, Progress};
+pub use cells::Cells;
 pub use error::{Details, Error, IoResult};
 pub(crate) use history::Started;
-pub use history::{Access, Cells, History, Level, OpenId, Truncation};
+pub use history::{Access, History, Level, OpenId, Truncation};
 pub use marks::{Dependence, Reduction};
 pub use rank::{Frame, Rank, Steps};
 pub(crate) use run::Blockers;
