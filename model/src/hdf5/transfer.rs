@@ -307,6 +307,8 @@ async fn multi_chunk(
         .map(|(chunk, _)| chunk);
     let shared = rank.bcast(&comm, 0, Value::new(shared.sorted().collect_vec())).await;
     let (pieces, mut earlier) = ([piece], Vec::new());
+    // The library sets the mode as it changes, so `H5FD_MPIO_INDIVIDUAL_IO` lasts until the first change.
+    let mut untouched = true;
     for at in piece.storage.grid().iter().map(|&chunks| 0..chunks).multi_cartesian_product() {
         let address = piece.storage.address(&at);
         let (mine, collective) =
@@ -314,7 +316,9 @@ async fn multi_chunk(
         let part = piece.part(direction, &mine);
         let destination = (direction == Direction::Read)
             .then_some(Destination { pieces: &pieces, earlier: &earlier });
-        let part = Part { individual: part.individual || !collective, destination, ..part };
+        untouched &= collective;
+        let part =
+            Part { individual: (part.individual && untouched) || !collective, destination, ..part };
         let found = driver.collective(rank, part).await?;
         earlier.extend(found);
     }

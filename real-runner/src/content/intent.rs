@@ -56,7 +56,7 @@ pub struct Intent {
     sizes: BTreeMap<Place, u64>,
     /// Names in HDF5 files that changed their meaning or got an alias, as did all beneath them.
     rearranged: BTreeSet<Object>,
-    /// Whether some transfer's bytes are not known, or not told apart.
+    /// Whether some transfer's bytes are not known, not told apart, or discarded.
     opaque: bool,
 }
 
@@ -376,6 +376,12 @@ impl Intent {
 
     /// What shrinking cuts off is not judged.
     fn resize(&mut self, walk: &mut Walk, object: Object, dims: &Dims, access: &Access) {
+        // A second cut can discard what the first has spoilt.
+        self.opaque |= self.target(&object).writes.iter().any(|write| write.byte.is_none())
+            && walk
+                .extents
+                .get(&object)
+                .is_some_and(|old| old.iter().zip(dims).any(|(old, new)| new < old));
         let target = self.target(&object);
         let old = walk.extents.insert(object, dims.clone()).unwrap_or_else(|| dims.clone());
         target.unplaced |= old.len() != dims.len();
