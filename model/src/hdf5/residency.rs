@@ -154,8 +154,10 @@ impl File {
         // decides; one rank stands for those that then fail.
         let parted =
             first.order != order || (self.settings.strategy == Strategy::Process0 && me == 1);
+        // The guessed size is a little short of the real one.
         let held = self.metadata.size.saturating_add(512 * self.residency.loaded.size() as u64);
-        if parted && evicts && held > self.settings.cache_size / 2 && rank.choose(2).await == 1 {
+        if parted && evicts && held > self.settings.cache_size / 10 * 9 && rank.choose(2).await == 1
+        {
             return error(
                 "MPI_Bcast of a metadata entry can have different lengths, because the ranks' full caches evict different entries",
                 "enlarge the metadata cache; or use the distributed strategy, and make each open and query on all ranks",
