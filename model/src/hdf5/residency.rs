@@ -119,6 +119,13 @@ impl File {
         }
     }
 
+    /// This rank has looked up chunks in the index of `dataset`, which an idle rank does not.
+    pub fn load_index(&mut self, dataset: ObjectId) {
+        if self.has_small_cache() {
+            self.residency.order = digest((self.residency.order, dataset));
+        }
+    }
+
     /// A modifying call has read `entries` by broadcast.
     pub async fn load_together(&mut self, rank: &Rank, entries: &[Speculative]) -> IoResult<()> {
         let (residency, root) = (&self.residency, self.metadata.catalog.root);
@@ -160,7 +167,7 @@ impl File {
         {
             return error(
                 "MPI_Bcast of a metadata entry can have different lengths, because the ranks' full caches evict different entries",
-                "enlarge the metadata cache; or use the distributed strategy, and make each open and query on all ranks",
+                "enlarge the metadata cache until it holds all that the job reads and changes",
             );
         }
         Ok(())

@@ -77,6 +77,13 @@ impl File {
         if direction == Direction::Write {
             self.require_write_intent(rank)?;
         }
+        for Piece { object, storage, selected, .. } in pieces {
+            // All ranks enter compressed chunks in the index.
+            let by_all = storage.filter && direction == Direction::Write;
+            if storage.chunked && !selected.chunks.is_empty() && !by_all {
+                self.load_index(*object);
+            }
+        }
         let Some(comm) = self.driver.comm().filter(|_| collective).cloned() else {
             return Box::pin(self.independent(rank, name, direction, pieces)).await;
         };

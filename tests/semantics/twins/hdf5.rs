@@ -53,6 +53,9 @@ twins! {
     sync_point_takes_the_types_of_one_ranks_write on "hdf5-1.10": "library-error H5Dwrite hdf5 error" =>
         r#"ranks(1); let f = H5Fcreate("f.h5", #{ dirty_threshold: 512, cache_size: 2048, coll_metadata_write: fixed });
            let d = H5Dcreate(f, "d", #{ dims: [3], chunk: [2], filter: true }); H5Dwrite(d, #{ collective: true }); H5Dclose(d); H5Fclose(f);"#,
+    idle_rank_keeps_what_the_others_evict on "hdf5-1.10 hdf5-2": "library-error H5Gcreate hdf5 error" =>
+        r#"let f = H5Fcreate("f.h5", #{ dirty_threshold: 512, cache_size: 2048 }); let d = H5Dcreate(f, "d", #{ dims: [4], chunk: [2] });
+           H5Dread(d, #{ none: rank == 1 && !fixed }); H5Gclose(H5Gcreate(f, "g")); H5Dclose(d); H5Fclose(f);"#,
     only_chunked_storage_takes_an_extent on "hdf5-1.14": "library-error H5Dset_extent application error" =>
         r#"let f = H5Fcreate("f.h5"); let d = H5Dcreate(f, "d", #{ dims: [8], chunk: if fixed { [4] } else { [] } });
            H5Dset_extent(d, [8]); H5Dclose(d); H5Fclose(f);"#,
