@@ -9,7 +9,7 @@ use rankcheck_model::engine::{
     Divergence, Event, Happening, Judge, Place, Post, Run, Search, Tier,
 };
 use rankcheck_model::fs::{Extent, Label};
-use rankcheck_model::profile::{Fork, MpiIo};
+use rankcheck_model::profile::{Driver, Fork, MpiIo};
 use rankcheck_model::program::Step;
 use rankcheck_model::report::{Kind, Outcome, RankState, SystemCallName};
 
@@ -258,7 +258,11 @@ impl Prediction {
         self.untidy |= self.undefined
             || !run.divergences.is_empty()
             || !matches!(outcome, Outcome::Pass | Outcome::Corrupt | Outcome::Crash);
-        let mut events = run.trace.iter().into_group_map_by(|event| event.place);
+        // The real run names the NFS driver by a prefix, so ROMIO does not ask for the file system's type.
+        let asked = |event: &&Event| {
+            run.profile().driver != Driver::Nfs || !event.stack.contains(&"ADIO_ResolveFileType")
+        };
+        let mut events = run.trace.iter().filter(asked).into_group_map_by(|event| event.place);
         for end in run.last_ends() {
             let rank = end.place.rank;
             let mut horizon = end.place.step + u32::from(end.state == RankState::Finished);

@@ -22,6 +22,7 @@ pub fn resolve_prefix(path: &Name) -> (Name, Option<Driver>) {
 async fn resolve_file_type(rank: &Rank, comm: &Comm, path: &Name) -> (Name, Driver) {
     let (path, prefix) = resolve_prefix(path);
     if prefix.is_none() {
+        let _frame = rank.enter("ADIO_ResolveFileType");
         rank.allreduce(comm, Operator::Max, 0).await;
         rank.allreduce(comm, Operator::Min, 0).await;
     }
