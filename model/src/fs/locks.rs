@@ -149,6 +149,13 @@ impl Descriptor {
         self.set_lock(rank, own, kind, 0..u64::MAX, wait).await
     }
 
+    /// Asks for a write lock that it holds already, which changes nothing.
+    pub(crate) fn lock_again(&self, rank: &Rank, range: &Range<u64>) {
+        rank.trace(|| {
+            crate::engine::Happening::System(self.pending(SystemCallName::WriteLock, range).call)
+        });
+    }
+
     pub(super) async fn set_lock(
         &mut self,
         rank: &Rank,

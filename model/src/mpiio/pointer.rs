@@ -10,6 +10,7 @@ use super::romio::forks;
 use crate::call::{LockKind, Name};
 use crate::engine::{IoResult, Rank, Value};
 use crate::fs::{Descriptor, Errno, Extent, Label, OpenFlags, Purpose};
+use crate::profile::Driver;
 use crate::report::Owner;
 
 const POINTER: std::ops::Range<u64> = 0..8;
@@ -19,7 +20,7 @@ impl File {
         format!("{}.shfp.{:x}", self.path, self.comm.id.0).into()
     }
 
-    /// Each rank opens it on first use, as ROMIO opens any file: create, close, open.
+    /// Each rank opens it on first use, as ROMIO opens any file: create, close, open, or on NFS only create.
     async fn pointer_file(&mut self, rank: &Rank) -> IoResult<&mut Descriptor> {
         let descriptor = match self.pointer_file.take() {
             Some(descriptor) => descriptor,
@@ -31,7 +32,11 @@ impl File {
                     Box::pin(forks::probe_stripe_count(rank, &path, creating)).await;
                 }
                 rank.effect(|world, task| world[task].has_own_host_name = true);
-                rank.open(&path, creating).await?.close(rank).await;
+                let mut created = rank.open(&path, creating).await?;
+                if self.driver == Driver::Nfs {
+                    return Ok(self.pointer_file.insert(Box::new(created)));
+                }
+                created.close(rank).await;
                 Box::new(rank.open(&path, flags).await.map_err(|error| {
                     match error.errno {
                         Some(Errno::NoEntry) => error.owner(Owner::MpiLibrary).help(

@@ -54,7 +54,10 @@ pub(super) fn check(run: &Run) -> Vec<Finding> {
         }
         cuts.for_each(|(_, truncation)| sweep.truncate(truncation));
         let content = complete.then(|| run.content(file, 0..u64::MAX));
-        let flaws = sweep.finish(content.as_deref());
+        let suspected = |bytes: &Range<u64>| {
+            run.history.suspects.iter().any(|it| it.file == file && overlap(&it.bytes, bytes))
+        };
+        let flaws = sweep.finish(content.as_deref(), suspected);
         let garbage = content
             .iter()
             .flatten()

@@ -304,7 +304,12 @@ impl<'a> Sweep<'a> {
     }
 
     /// Compares the last writes with `content`, which is all of the file, if the run has one to trust.
-    pub fn finish(mut self, content: Option<&[Extent]>) -> Vec<(Flaw<'a>, Range<u64>)> {
+    /// Without one, a stale read counts only in bytes that a library is `suspected` to have spoilt.
+    pub fn finish(
+        mut self,
+        content: Option<&[Extent]>,
+        suspected: impl Fn(&Range<u64>) -> bool,
+    ) -> Vec<(Flaw<'a>, Range<u64>)> {
         for (cell, Frontier { writes, .. }) in
             std::mem::take(&mut self.frontiers).into_iter().enumerate()
         {
@@ -331,9 +336,9 @@ impl<'a> Sweep<'a> {
             }
         }
         let is_race = |flaw: &Flaw| matches!(flaw, Flaw::Race(..) | Flaw::Truncated(..));
-        self.flaws.retain(|(flaw, _)| {
+        self.flaws.retain(|(flaw, bytes)| {
             is_race(flaw)
-                || (content.is_some()
+                || ((content.is_some() || suspected(bytes))
                     && !matches!(flaw, Flaw::Stale { read, .. } if self.excused.contains(read)))
         });
         // Bytes that are raced for say nothing by their value.

@@ -31,8 +31,8 @@ struct Reader {
     private: FxHashSet<i64>,
     /// For each descriptor of a program's file: whether that is the shared pointer's.
     descriptors: FxHashMap<i64, bool>,
-    /// What is left of a read that reached the end of the file, which libraries then ask for.
-    unread: Option<Operation>,
+    /// What is left of a read that reached the end of the file. Libraries then ask for it, on NFS under a lock.
+    unread: Option<(u64, u64)>,
     /// The last `MPI_File_open` that has made its communicator.
     opening: Option<u32>,
     /// The releases that earlier calls have left to come. OMPIO unlocks after a nonblocking access in whichever call makes progress.
@@ -124,16 +124,14 @@ impl Reader {
         };
         let pointer = pointer?;
         let operation = Operation::System { name, pointer, offset, length };
+        let asks_again = name != Write && self.unread == Some((offset, length));
         let got = call.results().size(Key::Result);
-        let rest = (name == Read && (1..length).contains(&got)).then(|| Operation::System {
-            name,
-            pointer,
-            offset: offset + got,
-            length: length - got,
-        });
-        Some(operation).filter(|operation| {
-            std::mem::replace(&mut self.unread, rest).as_ref() != Some(operation)
-        })
+        if name == Read && (1..length).contains(&got) {
+            self.unread = Some((offset + got, length - got));
+        } else if !asks_again && name != Unlock {
+            self.unread = None;
+        }
+        (!asks_again).then_some(operation)
     }
 
     fn mpi(&self, call: Logged) -> Option<Operation> {

@@ -149,7 +149,7 @@ pub async fn preallocate(rank: &Rank, file: &mut File, size: u64) -> IoResult<()
 /// `ADIOI_GEN_Prealloc`: writes back the old data, then zeros.
 async fn rewrite_and_extend(rank: &Rank, file: &mut File, size: u64) -> IoResult<()> {
     let _frame = rank.enter("ADIOI_GEN_Prealloc");
-    let kept = file.descriptor(rank).await?.size(rank).await?.min(size);
+    let kept = get_size(rank, file).await?.min(size);
     let old = read_contig(rank, file, 0..kept).await?;
     write_contig(rank, file, &old).await?;
     write_contig(rank, file, &[Extent::new(kept..size, Label::HOLE)]).await

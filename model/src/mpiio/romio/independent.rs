@@ -46,7 +46,7 @@ async fn locked<T>(
 /// `ADIO_WriteContig`. The NFS driver locks, so that the client writes the data back.
 pub async fn write_contig(rank: &Rank, file: &mut File, data: &[Extent]) -> IoResult<()> {
     let _frame = rank.enter("ADIO_WriteContig");
-    file.written |= !file.aio;
+    file.written |= !file.aio && file.driver != Driver::Nfs;
     let lock = (file.driver == Driver::Nfs).then_some(LockKind::Write);
     locked(rank, file, lock, span(data), async |file| {
         file.descriptor(rank).await?.write(rank, data, Purpose::Plain).await
@@ -159,7 +159,11 @@ async fn read_strided(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoRes
     let each_range = async |file: &mut File| {
         let mut found = Vec::new();
         for range in ranges {
-            let window = read_contig(rank, file, range.clone()).await?;
+            let window = if nfs && file.atomic {
+                file.descriptor(rank).await?.read(rank, range.clone(), Purpose::Plain).await?
+            } else {
+                read_contig(rank, file, range.clone()).await?
+            };
             found.extend(clip(extents, range).flat_map(|piece| clip(&window, piece.range())));
         }
         Ok(found)
@@ -181,7 +185,7 @@ fn unreadable(error: Error) -> Error {
 async fn write_strided(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoResult<()> {
     let nfs = file.driver == Driver::Nfs;
     let _frame = rank.enter(if nfs { "ADIOI_NFS_WriteStrided" } else { "ADIOI_GEN_WriteStrided" });
-    file.written = true;
+    file.written |= !nfs;
     let write_lock = |wanted: bool| wanted.then_some(LockKind::Write);
     if file.hints.ds_write == Switch::Disable {
         let naive = file.take_naive_route(Switch::Disable);
@@ -218,6 +222,9 @@ async fn write_strided(rank: &Rank, file: &mut File, extents: &[Extent]) -> IoRe
                     .await
                     .map_err(unreadable)?;
                 layers.extend(clip(extents, window.clone()));
+                if nfs && !whole_span && window.end == span(extents).end {
+                    descriptor.lock_again(rank, &window);
+                }
                 descriptor.write(rank, &overlay(&layers), Purpose::Sieve(extents)).await
             };
             locked(rank, file, write_lock(!whole_span), window.clone(), sieve).await?;

@@ -206,6 +206,8 @@ async fn open_collectively(rank: &Rank, file: &mut File) -> IoResult<()> {
 /// `ADIOI_FAILSAFE_OpenColl`: on NFS, every rank creates.
 async fn failsafe_open_collectively(rank: &Rank, file: &mut File) -> IoResult<()> {
     let _frame = rank.enter("ADIOI_FAILSAFE_OpenColl");
+    // The first sync calls `fsync`. The driver does not note its writes, so no later one does.
+    file.written = true;
     if file.mode.has(Amode::Create) && file.mode.has(Amode::Excl) {
         create_on_first_aggregator(rank, file).await?;
     }
