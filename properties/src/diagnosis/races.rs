@@ -341,9 +341,10 @@ impl<'a> Sweep<'a> {
                 || ((content.is_some() || suspected(bytes))
                     && !matches!(flaw, Flaw::Stale { read, .. } if self.excused.contains(read)))
         });
-        // Bytes that are raced for say nothing by their value.
+        // Bytes that are raced for say nothing by their value, unless a library has spoilt them too.
         if self.flaws.iter().any(|(flaw, _)| is_race(flaw)) {
-            self.flaws.retain(|(flaw, _)| is_race(flaw));
+            self.flaws.retain(|(flaw, bytes)| is_race(flaw) || suspected(bytes));
+            self.flaws.sort_by_key(|(flaw, _)| !is_race(flaw));
         }
         self.flaws
     }

@@ -62,7 +62,7 @@ pub struct Prediction {
     pub(super) undefined: bool,
     /// Whether some write goes where the schedule puts it.
     pub(super) appends: bool,
-    /// Whether the program also writes at places of its own choice with MPI-IO.
+    /// Whether the program also truncates, or writes at places of its own choice with MPI-IO.
     pub(super) overwrites: bool,
     /// Whether it needs a launch of its own: it can leave a message, a collective call or a damaged
     /// heap behind, or it can tell what the programs before it have left.
@@ -202,7 +202,12 @@ impl Prediction {
             Call::open(a) => a.append,
             call => is_unplaced(call),
         });
-        let overwrites = steps.clone().any(|step| matches!(*step.call, Call::Access(form, _) if form.direction == Direction::Write && form.pointer != Pointer::Shared));
+        let overwrites = steps.clone().any(|step| match *step.call {
+            Call::Access(form, _) => {
+                form.direction == Direction::Write && form.pointer != Pointer::Shared
+            }
+            _ => matches!(*step.call, Call::MPI_File_set_size(_) | Call::ftruncate(_)),
+        });
         let mpi_files = steps.clone().filter_map(|step| match &*step.call {
             Call::MPI_File_open(a) => Some(a.path.clone()),
             _ => None,
