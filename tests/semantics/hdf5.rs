@@ -108,3 +108,15 @@ cases! {
     independent_write_on_nfs: "library-error H5Dwrite hdf5 error" => in_file!(r#"profile("nfs");"#,
         r#"let d = H5Dcreate(f, "d", #{ dims: [2] }); H5Dwrite(d, #{ start: [rank], count: [1] }); H5Dclose(d);"#),
 }
+
+#[test]
+fn a_stale_chunk_is_reported_though_the_job_then_aborts() {
+    let report = crate::check(
+        r#"let d = H5Dcreate(H5Fcreate("f.h5"), "d", #{ dims: [4 * size], chunk: [4], filter: true });
+           for step in 1..=2 { H5Dwrite(d, #{ start: [4 * rank], count: [4], collective: true, value: step }); H5Dread(d); }
+           MPI_Barrier(); MPI_Abort();"#,
+    );
+    let mut all =
+        report.findings.iter().map(|finding| format!("{} {}", finding.kind, finding.owner));
+    assert!(all.any(|found| found == "wrong-data hdf5"), "{:#?}", report.findings);
+}

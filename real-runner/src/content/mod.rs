@@ -6,6 +6,7 @@
 
 mod history;
 mod intent;
+mod target;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -19,7 +20,7 @@ use rankcheck_model::{Program, RankId};
 
 use self::history::{Access, History, Moment};
 pub(crate) use self::intent::Intent;
-use self::intent::Target;
+use self::target::Target;
 use crate::objects::Object;
 use crate::runner::{Ending, RankTrace};
 use crate::script::Run;

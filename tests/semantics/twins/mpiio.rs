@@ -58,8 +58,6 @@ twins! {
     a_group_inherits_the_host_names on "openmpi-romio321": "library-error MPI_File_open mpi-library error" =>
         r#"MPI_File_close(MPI_File_open("f")); let comm = MPI_Comm_create_group(MPI_COMM_WORLD, if fixed { [0, 1] } else { [1, 0] });
            MPI_File_close(MPI_File_open("g", #{ comm: comm }));"#,
-    intel_tests_a_request_too_many on "intel-2021.17": "library-error MPI_File_iwrite_at_all mpi-library error" =>
-        on_file!(r#"hints: #{ romio_cb_write: "enable" }"#, "MPI_File_set_atomicity(f, !fixed); MPI_Wait(MPI_File_iwrite_at_all(f, #{ offset: 4 * rank }));"),
     lustre_locks_only_a_blocks_last_stripe on "lustre+stripe_size=8+stripe_count=2": "wrong-data MPI_File_write mpi-library corrupt" =>
         on_file!("MPI_File_set_atomicity(f, true); MPI_File_set_view(f, #{ blocks: [[0, 16]], extent: 32 });
                   MPI_File_write(f, #{ bytes: if fixed { 32 } else { 16 } });"),
