@@ -13,6 +13,8 @@ use rankcheck_model::report::{CallSite, Counterexample, Finding, RankState};
 use rankcheck_model::{Program, RankId};
 
 use self::checks::Checks;
+#[cfg(test)]
+pub(crate) use self::statement::expression;
 use self::statement::{Names, Shape};
 use crate::lower::Lowering;
 use crate::script::Block;

@@ -45,8 +45,9 @@ pub fn expression(number: &Number, size: u32) -> String {
     match number {
         // `rank` is an `int`, and a product with it must not overflow.
         Number::Sum(sum) => {
-            let large =
-                |word: &str| word.parse::<u64>().is_ok_and(|n| n >= (1 << 30) / u64::from(size));
+            let large = |word: &str| {
+                word.parse::<i64>().is_ok_and(|n| n.unsigned_abs() >= (1 << 30) / u64::from(size))
+            };
             let text = sum.to_string();
             let long = |word| {
                 if large(word) && text.contains("rank") { format!("{word}L") } else { word.into() }

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::Line;
-use super::number::{COUNTERS, Sum};
+use super::number::{COUNTERS, Limits, Sum};
 
 /// For each pass, the most statements in a loop's body and its least count. Inner loops come first.
 const PASSES: [(usize, usize); 6] = [(1, 3), (4, 3), (16, 3), (48, 3), (48, 3), (48, 2)];
@@ -49,7 +49,7 @@ impl<S> Forms<S> {
 }
 
 impl<S: Eq + Hash> Forms<S> {
-    pub fn fold(&mut self, lines: Vec<Line<S>>) -> Vec<Folded> {
+    pub fn fold(&mut self, lines: Vec<Line<S>>, limits: Limits) -> Vec<Folded> {
         let single = |Line { shape, numbers, notes }| Folded {
             form: self.0.insert_full(Form::Line(shape, numbers.len())).0,
             sums: numbers.into_iter().map(Sum::from).collect(),
@@ -58,16 +58,26 @@ impl<S: Eq + Hash> Forms<S> {
             depth: 0,
         };
         let statements = lines.into_iter().map(single).collect_vec();
-        PASSES.iter().fold(statements, |statements, &pass| self.fold_once(&statements, pass))
+        PASSES
+            .iter()
+            .fold(statements, |statements, &pass| self.fold_once(&statements, pass, limits))
     }
 
-    fn fold_once(&mut self, mut rest: &[Folded], (longest, least): (usize, usize)) -> Vec<Folded> {
+    fn fold_once(
+        &mut self,
+        mut rest: &[Folded],
+        (longest, least): (usize, usize),
+        limits: Limits,
+    ) -> Vec<Folded> {
         let mut folded = Vec::new();
         while let Some(first) = rest.first() {
             let periods = 1..=longest.min(rest.len() / 2);
             let candidates = periods.map(|period| (period, repeats(rest, period)));
-            let worthwhile =
-                |&(period, count): &(usize, usize)| count >= least && period * count > 2;
+            let worthwhile = |&(period, count): &(usize, usize)| {
+                count >= least
+                    && period * count > 2
+                    && moving(rest, period).all(|sum| sum.stays_in_range(limits))
+            };
             let best =
                 candidates.filter(worthwhile).rev().max_by_key(|(period, count)| period * count);
             let (period, count) = best.unwrap_or((1, 1));
@@ -80,8 +90,7 @@ impl<S: Eq + Hash> Forms<S> {
 
     fn looped(&mut self, run: &[Folded], period: usize) -> Folded {
         let body = &run[..period];
-        let level = body.iter().map(|statement| statement.depth).max().unwrap_or(0);
-        let moving = sums(body).zip(sums(&run[period..])).map(|(a, b)| a.stepping_to(b, level));
+        let (level, moving) = (level(body), moving(run, period));
         let mut notes = BTreeSet::new();
         for round in run.chunks(period) {
             let mut line = 0;
@@ -103,6 +112,18 @@ impl<S: Eq + Hash> Forms<S> {
 
 fn sums(statements: &[Folded]) -> impl Iterator<Item = &Sum> {
     statements.iter().flat_map(|statement| &statement.sums)
+}
+
+/// The index of the counter of a loop around `body`.
+fn level(body: &[Folded]) -> usize {
+    body.iter().map(|statement| statement.depth).max().unwrap_or(0)
+}
+
+/// The numbers of the first `period` statements, as functions of the counter of their loop.
+fn moving(run: &[Folded], period: usize) -> impl Iterator<Item = Sum> {
+    let (body, later) = run.split_at(period);
+    let level = level(body);
+    sums(body).zip(sums(later)).map(move |(a, b)| a.stepping_to(b, level))
 }
 
 /// How many times the first `period` statements come in a row.

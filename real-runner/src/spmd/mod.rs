@@ -13,6 +13,7 @@ use rankcheck_model::{RankId, RankSet};
 use similar::{Algorithm, DiffTag};
 
 use self::loops::{Folded, Form, Forms};
+use self::number::Limits;
 pub use self::number::{Number, Sum, condition};
 
 /// After this long an alignment is only approximate: the listing is longer, but still right.
@@ -57,12 +58,14 @@ type Column<'a> = Vec<(RankId, &'a Folded)>;
 /// The listing that does for each rank what its lines do.
 pub fn merge<S: Clone + Eq + Hash>(ranks: Vec<Vec<Line<S>>>) -> Vec<Node<S>> {
     let mut forms = Forms::default();
-    let folded = ranks.into_iter().map(|lines| forms.fold(lines)).collect_vec();
+    let limits =
+        Limits { counter: ranks.iter().map(Vec::len).max().unwrap_or(0), rank: ranks.len() };
+    let folded = ranks.into_iter().map(|lines| forms.fold(lines, limits)).collect_vec();
     let rows = (0..).map(RankId).zip(folded.iter().map(Vec::as_slice)).collect_vec();
     let mut nodes = Vec::new();
     let members = |column: &Column| column.iter().map(|(rank, _)| *rank).collect::<RankSet>();
     for (guard, columns) in &align(&rows).into_iter().chunk_by(members) {
-        let body = columns.map(|column| node(&forms, &column)).collect_vec();
+        let body = columns.map(|column| node(&forms, &column, limits)).collect_vec();
         match nodes.last_mut() {
             _ if guard.len() == rows.len() => nodes.extend(body),
             Some(Node::If { arms, otherwise })
@@ -104,10 +107,11 @@ fn align<'a>(rows: &[(RankId, &'a [Folded])]) -> Vec<Column<'a>> {
     columns
 }
 
-fn node<S: Clone>(forms: &Forms<S>, column: &Column) -> Node<S> {
+fn node<S: Clone>(forms: &Forms<S>, column: &Column, limits: Limits) -> Node<S> {
     let first = column[0].1;
     let of_ranks = |at: usize| column.iter().map(move |(rank, own)| (*rank, &own.sums[at]));
-    let mut numbers = (0..first.sums.len()).map(|at| Number::fit(&of_ranks(at).collect_vec()));
+    let mut numbers =
+        (0..first.sums.len()).map(|at| Number::fit(&of_ranks(at).collect_vec(), limits));
     let notes = column.iter().flat_map(|(_, own)| &own.notes).cloned().collect();
     build(forms, first.form, &mut numbers, &notes, &mut 0)
 }

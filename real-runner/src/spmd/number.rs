@@ -15,6 +15,13 @@ const RANK: u8 = 1 << COUNTERS.len();
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Sum(SmallVec<[(u8, i128); 1]>);
 
+/// What no counter and no rank of a listing exceeds.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub counter: usize,
+    pub rank: usize,
+}
+
 /// A number in a merged listing.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Number {
@@ -59,8 +66,19 @@ impl Sum {
         self.plus(1, 1 << level, &second.plus(-1, 0, self))
     }
 
-    /// The linear function of the rank that gives all of `values`, if there is one.
-    fn fit(values: &[(RankId, &Self)]) -> Option<Self> {
+    /// Whether each of its partial sums and products fits 64 bits, in any order.
+    pub(super) fn stays_in_range(&self, limits: Limits) -> bool {
+        let most = |&(bits, factor): &(u8, i128)| {
+            let counters = (limits.counter as u128).saturating_pow((bits & !RANK).count_ones());
+            let rank = if bits & RANK == 0 { 1 } else { limits.rank as u128 };
+            factor.unsigned_abs().saturating_mul(counters).saturating_mul(rank)
+        };
+        self.constant().is_some()
+            || self.0.iter().map(most).fold(0, u128::saturating_add) <= i64::MAX as u128
+    }
+
+    /// The linear function of the rank that gives all of `values` without overflow, if there is one.
+    fn fit(values: &[(RankId, &Self)], limits: Limits) -> Option<Self> {
         let &[(low, first), (next, second), ..] = values else { return Some(values[0].1.clone()) };
         let mut slope = second.plus(-1, 0, first);
         slope.0.iter_mut().for_each(|(_, factor)| *factor /= i128::from(next.0 - low.0));
@@ -68,30 +86,38 @@ impl Sum {
         let fits =
             values.iter().all(|(rank, value)| base.plus(rank.0.into(), 0, &slope) == **value);
         let sum = base.plus(1, RANK, &slope);
-        (fits && sum.0.iter().all(|(_, factor)| i64::try_from(*factor).is_ok())).then_some(sum)
+        (fits && sum.stays_in_range(limits)).then_some(sum)
     }
 
     #[cfg(test)]
     pub(super) fn evaluate(&self, variables: [i64; 4]) -> i64 {
-        let product =
-            |bits: u8| (0..4).filter(move |at| bits >> at & 1 == 1).map(|at| variables[at]);
-        self.0.iter().map(|&(bits, factor)| factor as i64 * product(bits).product::<i64>()).sum()
+        // From the printed text, as Rhai does it.
+        let operand = |word: &str| {
+            let at = COUNTERS
+                .into_iter()
+                .chain(["rank"])
+                .position(|name| word.trim_start_matches('-') == name);
+            let sign = if word.starts_with('-') { -1 } else { 1 };
+            at.map_or_else(|| word.parse().unwrap(), |at| sign * variables[at])
+        };
+        let term = |term: &str| term.split(" * ").map(operand).reduce(i64::strict_mul).unwrap();
+        let text = self.to_string().replace(" - ", " + -");
+        text.split(" + ").map(term).fold(0, i64::strict_add)
     }
 }
 
 impl Number {
-    pub(super) fn fit(values: &[(RankId, &Sum)]) -> Self {
-        if let Some(sum) = Sum::fit(values) {
+    pub(super) fn fit(values: &[(RankId, &Sum)], limits: Limits) -> Self {
+        if let Some(sum) = Sum::fit(values, limits) {
             return Self::Sum(sum);
         }
         let ranks = |values: &[(RankId, &Sum)]| values.iter().map(|(rank, _)| *rank).collect();
         let equal = values.iter().map(|&(rank, sum)| (sum.clone(), rank)).into_group_map();
         // The first or the last rank is often the one exception.
         let splits = [1, values.len() - 1].map(|at| values.split_at(at));
-        let two_parts = splits
-            .into_iter()
-            .filter(|_| equal.len() > 2)
-            .find_map(|(a, b)| Some(vec![(ranks(a), Sum::fit(a)?), (ranks(b), Sum::fit(b)?)]));
+        let two_parts = splits.into_iter().filter(|_| equal.len() > 2).find_map(|(a, b)| {
+            Some(vec![(ranks(a), Sum::fit(a, limits)?), (ranks(b), Sum::fit(b, limits)?)])
+        });
         let mut parts = two_parts.unwrap_or_else(|| {
             equal.into_iter().map(|(sum, ranks)| (RankSet::from_iter(ranks), sum)).collect()
         });

@@ -39,12 +39,21 @@ fn run(nodes: &[Node<u8>], mut variables: [i64; 4], done: &mut Vec<Plain>) {
     }
 }
 
+/// Few small numbers make loops. Any two large ones, such as digests, lie on a line too.
+fn lines() -> impl Strategy<Value = Vec<Vec<Plain>>> {
+    use prop::collection::vec;
+    let large = prop_oneof![any::<i64>(), (-3..4_i64).prop_map(|n| n * (i64::MAX / 3))];
+    let alike = |numbers: Vec<i64>| (0..2).cycle().zip(numbers).collect();
+    prop_oneof![
+        vec(vec((0..2_u8, 0..3_i64), 0..24), 1..6),
+        vec(vec(large, 4..8).prop_map(alike), 1..6)
+    ]
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 512, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
     #[test]
-    fn the_listing_does_for_each_rank_what_its_lines_did(
-        ranks in prop::collection::vec(prop::collection::vec((0..2_u8, 0..3_i64), 0..24), 1..6)
-    ) {
+    fn the_listing_does_for_each_rank_what_its_lines_did(ranks in lines()) {
         let nodes = merged(&ranks);
         for (rank, lines) in (0..).zip(&ranks) {
             let mut done = Vec::new();
@@ -65,6 +74,15 @@ fn nested_loops_over_many_ranks_are_one_statement() {
     let [Node::Line { numbers, .. }] = &body[..] else { panic!("{body:?}") };
     let [Number::Sum(sum)] = &numbers[..] else { panic!("{numbers:?}") };
     assert_eq!(sum.to_string(), "rank + 1000 * j + 10 * i");
+}
+
+#[test]
+fn a_large_factor_of_the_rank_is_long_in_c_whatever_its_sign() {
+    for (factor, text) in [(1 << 30, "1073741824L * rank"), (-1 << 30, "-1073741824L * rank")] {
+        let nodes = merged(&(0..4).map(|rank| vec![(0, factor * rank)]).collect_vec());
+        let [Node::Line { numbers, .. }] = &nodes[..] else { panic!("{nodes:?}") };
+        assert_eq!(crate::c_text::expression(&numbers[0], 4), text);
+    }
 }
 
 #[test]
