@@ -98,7 +98,7 @@ fn record<'a>(bytes: &mut &'a [u8]) -> Option<(Record, Fields<'a>)> {
 }
 
 impl Log {
-    /// Reads as much of `bytes` as is whole.
+    /// Reads as much of `bytes` as is whole, up to a call of `MPI_Abort`.
     pub fn parse(mut bytes: Vec<u8>) -> Result<Self> {
         let Some(header) = Header::of(&bytes) else { anyhow::bail!("it is no log of rankcheck") };
         let version = header.word(header::VERSION);
@@ -135,6 +135,10 @@ impl Log {
                         origin: Origin::numbered(fields.int(Key::Origin))?,
                     });
                     stack.push(self.entries.len() as u32 - 1);
+                    // It may run exit handlers, or even return, before the launcher ends the process.
+                    if self.aborted() {
+                        break;
+                    }
                 }
                 Record::Leave => {
                     let call = stacks.get_mut(&fields.int(Key::Thread))?.pop()?;
@@ -185,6 +189,12 @@ impl Log {
     /// Whether the process ran to its end.
     pub fn exited(&self) -> bool {
         self.fact("exited").is_some()
+    }
+
+    /// Whether its last call is `MPI_Abort`.
+    pub(super) fn aborted(&self) -> bool {
+        let last = self.entries.last();
+        last.is_some_and(|call| self.functions[call.function as usize].family == "MPI_Abort")
     }
 
     /// Whether the C library runs `call` as the process exits, as it does HDF5's shutdown.

@@ -142,6 +142,9 @@ impl<'a, 'b> Translator<'a, 'b> {
             Ok(()) if log.exited() && self.mpi.finalized => return End::Finish,
             // It makes no more calls, as if it had finalized.
             Ok(()) if self.draft.recording.left_early(log) => return End::Finish,
+            Ok(()) if self.draft.recording.logs().any(|(_, log)| log.aborted()) => {
+                "the job was ended by MPI_Abort".into()
+            }
             Ok(()) => match ending {
                 Ending::Stalled => "the job was ended while its ranks waited for each other",
                 Ending::TimedOut => "the job was ended at the time limit; record it to its end",
