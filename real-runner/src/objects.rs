@@ -46,6 +46,19 @@ impl Object {
     }
 }
 
+/// Such as "`/mesh/x` in `out.h5`".
+impl std::fmt::Display for Object {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        if let Some(name) = &self.attribute {
+            write!(f, "the attribute `{name}` of ")?;
+        }
+        if !self.path.is_empty() {
+            write!(f, "`{}` in ", self.absolute())?;
+        }
+        write!(f, "`{}`", self.file)
+    }
+}
+
 /// A rank's handles. They stay known after they are closed.
 #[derive(Default)]
 pub struct Objects(FxHashMap<Handle, Object>);

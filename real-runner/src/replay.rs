@@ -26,6 +26,9 @@ pub struct Replay {
     /// Whether the model has the fault on these libraries, even if a plain run may pass.
     #[serde(default)]
     pub expected: bool,
+    /// Whether the fault is one that a recorded run showed, and the model did not find.
+    #[serde(default)]
+    pub recorded: bool,
     /// Where the real ranks waited or failed.
     pub observed: Symptom,
     /// The stack's name.
@@ -79,6 +82,7 @@ impl Runner {
             kind: None,
             predicted: None,
             expected: false,
+            recorded: false,
             stack: self.stack().name.clone(),
             libraries: self.stack().to_string(),
             filesystem: setting.filesystem.clone(),
@@ -144,6 +148,7 @@ impl Runner {
             confirmed,
             kind: finding.map(|finding| finding.kind),
             expected: true,
+            recorded: finding.is_some_and(|finding| finding.symptom.is_none()),
             predicted: finding.and_then(|finding| finding.symptom.clone()),
             ..self.report(seen, &setting, &steering)
         };

@@ -21,6 +21,8 @@ use crate::reproducer::{
 };
 use crate::{Status, input, progress};
 
+const STACK_HINT: &str = "add `--stack NAME` to run it on real libraries, and shrink a failure that the model does not predict";
+
 /// Shrink a fault, and write it as a C program, a scenario and a report
 ///
 /// Ranks, calls, objects, options and bytes are removed while the fault and its symptom remain.
@@ -112,7 +114,12 @@ impl Args {
         }
         let found =
             report.counterexample.as_ref().map(|found| completed(&checker, found)).transpose()?;
-        let original = Size::of(found.as_ref().map_or(&input.program, |found| &found.program));
+        let is_cut = input.program.ranks.iter().any(|text| matches!(text.end, End::Unknown(_)));
+        let original = match &found {
+            Some(found) => Size::of(&found.program),
+            None if is_cut => Size::of(&shrink::completed(&input.program)),
+            None => Size::of(&input.program),
+        };
         let shrunk = self.shrinking(|shrinker| {
             let reduction = Reduction { shrinker, checker: &checker, keep_names: self.keep_names };
             match (&runner, &found) {
@@ -122,15 +129,17 @@ impl Args {
             }
         })?;
         let Some(Shrunk { smallest: reproducer, tried, minimal }) = shrunk else {
-            let passes = runner
-                .map(|runner| format!(", and passes on {}", runner.stack()))
-                .unwrap_or_default();
+            let rest = match runner {
+                Some(runner) => format!("it passes on {}", runner.stack()),
+                None => STACK_HINT.into(),
+            };
             ensure!(
                 report.verdict != Verdict::Clean,
-                "there is nothing to reproduce: {} is clean under {}{passes}",
+                "there is nothing to reproduce: {} is clean under {}; {rest}",
                 self.file.display(),
                 checker.profile
             );
+            report.notes.insert(0, rest);
             self.format.print(&report, || render::report(&report))?;
             return Ok(Status::Inconclusive);
         };
@@ -192,12 +201,13 @@ impl Written {
         let mut lines = vec![format!("{}: {}\n", finding.kind, tame(&finding.title))];
         lines.extend((body.lines().count() <= 60).then(|| textwrap::indent(body, "    ")));
         let until = if self.minimal { "" } else { "; time ran out, so it may shrink further" };
-        lines.push(format!(
-            "shrunk from {} to {} ({} tried{until})",
-            self.original,
-            self.size,
-            count(self.tried, "program")
-        ));
+        let (from, to) = (self.original, self.size);
+        let change = if (to.ranks, to.calls) < (from.ranks, from.calls) {
+            format!("shrunk from {from} to {to}")
+        } else {
+            format!("no shorter than the input: {to}")
+        };
+        lines.push(format!("{change} ({} tried{until})", count(self.tried, "program")));
         lines.extend(self.observed.as_ref().map(|Observed { stack, outcome, confirmed }| {
             format!(
                 "{} on {stack}: {outcome}",

@@ -32,6 +32,7 @@ fn predicted(replay: &Replay) -> String {
             format!("{kind} that a plain run hides")
         }
         (Some(symptom), _) => brief(symptom),
+        (None, _) if replay.recorded => "nothing; only the recorded run showed it".into(),
         (None, _) => "unknown".into(),
     }
 }

@@ -119,7 +119,7 @@ fn finding(finding: &Finding, sources: &mut Sources) -> Value {
     json!({
         "kind": finding.kind,
         "title": finding.title,
-        "owner": render::finding::owner(finding.owner),
+        "owner": render::finding::owner(finding),
         "help": finding.help,
         "notes": finding.notes,
         "sites": finding.sites.iter().take(SHOWN).map(site).collect_vec(),

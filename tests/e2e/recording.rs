@@ -154,6 +154,20 @@ fn a_recording_outlives_a_crash_an_abort_and_a_kill_of_a_rank() -> Result<()> {
 }
 
 #[test]
+fn a_failure_that_only_the_run_shows_ends_at_its_abort_and_blames_nobody() -> Result<()> {
+    let job = Job::build("mpich", "mpi.c", &["-shlib"])?;
+    let ran = Ran::of(&mut job.around("run --out job.rec --timeout 100", "outlives_abort")?);
+    assert!(job.folder.path().join("outlived").exists());
+    let ran = ran.exits(1).says("error[library-error]: MPI_File_set_view failed");
+    ran.says("owner: not known").says("/outlives_abort`").says("ranks 0-2 in MPI_Abort");
+    let aborts = Ran::of(&mut job.around("run --timeout 100", "aborts")?);
+    aborts.exits(1).says("the job was ended by MPI_Abort");
+    Ran::of(&mut job.rankcheck("reproduce job.rec --out bug")).exits(3).says("`--stack NAME`");
+    Ran::of(&mut job.rankcheck("replay job.rec --stack mpich")).says("only the recorded run");
+    Ok(())
+}
+
+#[test]
 fn only_a_job_whose_ranks_wait_for_each_other_is_ended() -> Result<()> {
     Job::build("mpich", "mpi.c", &["-shlib"])?.expect(&[
         ("long_compute", CLEAN),

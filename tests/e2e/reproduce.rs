@@ -130,6 +130,13 @@ fn a_clean_program_and_a_foreign_file_are_refused() {
 }
 
 #[test]
+fn a_program_that_cannot_shrink_is_not_said_to() {
+    let folder = Folder::new();
+    folder.write("app.rhai", "ranks(1); MPI_Abort();");
+    folder.run("reproduce app.rhai --out bug").exits(0).says("no shorter than the input: 1 rank");
+}
+
+#[test]
 fn generated_faults_keep_their_kind_as_scenarios() {
     let edits = [Edit::Skip, Edit::Argument, Edit::Independent, Edit::Overlap];
     let options = Options::for_model(Profile::default());

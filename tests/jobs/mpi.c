@@ -250,6 +250,19 @@ MODE(killed, "")
 MODE(crashes, "") { if (rank == 1) raise(SIGSEGV); MPI_Barrier(WORLD); }
 MODE(aborts, "") { if (rank == 1) MPI_Abort(WORLD, 3); MPI_Barrier(WORLD); }
 
+/* Some libraries return from MPI_Abort before the job ends. With no communicator, MPICH always does. */
+MODE(outlives_abort, "")
+{
+    MPI_File file;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    MPI_File_open(WORLD, path, MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+    if (MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "no such representation", MPI_INFO_NULL))
+        MPI_Abort(MPI_COMM_NULL, 1);
+    MPI_Bcast(NULL, 0, MPI_INT, rank, WORLD);
+    close(creat("outlived", 0644));
+}
+
 MODE(sleeps, "")
 {
     MPI_Barrier(WORLD);

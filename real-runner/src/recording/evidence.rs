@@ -1,6 +1,7 @@
 //! What really happened in the recorded run, set beside what the model finds.
 
 use itertools::Itertools;
+use rankcheck_model::call::Handles;
 use rankcheck_model::program::{Site, Step};
 use rankcheck_model::report::{
     CallSite, Counterexample, Finding, Kind, Outcome, Owner, Report, Symptom, Verdict,
@@ -11,11 +12,16 @@ use super::format::{Api, Origin};
 use super::log::{Log, Logged};
 use super::traffic::{Traffic, waiting_call};
 use super::{Ending, Recording, Translation, short_place};
+use crate::objects::{Object, Objects};
 
 /// How many groups of ranks are named.
 const GROUPS: usize = 6;
 const DISAGREES: &str = "the model did not predict this; it is what the real libraries did";
 const OVERSTATES: &str = "so the model and the real libraries disagree about the symptom";
+
+/// The note of a finding that only the recorded run shows, and whose `owner` is just a default.
+pub const OWNER_UNKNOWN: &str =
+    "the owner is not known: the model finds no broken rule, so it may be a library";
 
 /// What the recorded run shows by itself.
 #[derive(Clone, Debug, Default)]
@@ -31,6 +37,18 @@ pub struct Evidence {
 /// The application's last call of MPI or HDF5.
 fn last_call(log: &Log) -> Option<Logged<'_>> {
     log.calls().rfind(|call| call.origin == Origin::User && call.api() != Api::Posix)
+}
+
+/// What the lowest rank of `site` makes its call on. One line may serve many files and datasets.
+fn object_of(site: &CallSite, program: &Program) -> Option<Object> {
+    let steps = &program.ranks.get(site.ranks.first()?.index())?.steps;
+    let own = steps.get(site.step as usize).filter(|step| step.name() == site.call)?;
+    let mut objects = Objects::default();
+    let mut object = steps[..=site.step as usize].iter().fold(None, |_, step| objects.follow(step));
+    own.call.each_handle(&mut |handle| {
+        object = object.take().or_else(|| objects.get(handle).cloned());
+    });
+    object
 }
 
 impl Recording {
@@ -107,6 +125,10 @@ impl Recording {
             bytes: None,
             symptom: None,
         };
+        let blaming = |application: bool, finding| Finding {
+            notes: Vec::from_iter((!application).then(|| OWNER_UNKNOWN.into())),
+            ..finding
+        };
         let (mut notes, mut seen, mut passed_under) = (Vec::new(), Vec::new(), None);
         if let Some(pair) = Traffic::of(self).first_mismatch().map(|pair| pair.map(logged)) {
             let [a, b] = pair.map(|(rank, call)| format!("{} of {rank}", self.stack(rank, call)));
@@ -121,7 +143,8 @@ impl Recording {
                 }
             };
             let help = "compare the two ranks' earlier calls with `rankcheck show`";
-            seen.push(finding(kind, title, help, pair.into()));
+            let own = pair.iter().all(|(_, call)| call.origin == Origin::User);
+            seen.push(blaming(own, finding(kind, title, help, pair.into())));
         }
         if let Some((rank, call)) = translation.failures.first().copied().map(logged) {
             let failures = translation.failures.iter().copied().map(logged);
@@ -137,7 +160,10 @@ impl Recording {
                 ),
             };
             notes.push(format!("in the recorded run, {} failed on {rank}", self.stack(rank, call)));
-            seen.push(finding(Kind::LibraryError, &title, help, alike));
+            seen.push(blaming(
+                call.origin == Origin::Stray,
+                finding(Kind::LibraryError, &title, help, alike),
+            ));
         }
         let left = self.logs().filter(|(_, log)| self.left_early(log));
         let left = left.filter_map(|(rank, log)| Some((rank, last_call(log)?))).collect_vec();
@@ -153,7 +179,7 @@ impl Recording {
             let waiting = self.logs().filter_map(|(rank, log)| Some((rank, waiting_call(log)?)));
             let title = "the ranks waited for each other in the recorded run";
             let help = "compare the ranks' last calls with `rankcheck show`";
-            seen.push(finding(Kind::Deadlock, title, help, waiting.collect()));
+            seen.push(blaming(false, finding(Kind::Deadlock, title, help, waiting.collect())));
         } else if self.logs().any(|(_, log)| !log.exited()) {
             notes.push(format!("the recorded run ended with {}", self.last_places().join("; ")));
         } else if notes.is_empty() && self.size > 0 && self.ending() == Ending::Exited(0) {
@@ -193,6 +219,11 @@ impl Evidence {
                 let disagrees = self.passed_under.as_ref() == Some(&report.profile)
                     && report.counterexample.as_ref().is_some_and(|found| found.choices.is_empty())
                     && first.symptom.as_ref().is_some_and(fails);
+                if let Some(guilty) = first.sites.first()
+                    && let Some(object) = object_of(guilty, program)
+                {
+                    first.notes.insert(0, format!("this {} is on {object}", guilty.call));
+                }
                 first
                     .notes
                     .extend(self.notes.iter().cloned().chain(disagrees.then(|| OVERSTATES.into())));
