@@ -160,8 +160,9 @@ fn a_failure_that_only_the_run_shows_ends_at_its_abort_and_blames_nobody() -> Re
     assert!(job.folder.path().join("outlived").exists());
     let ran = ran.exits(1).says("error[library-error]: MPI_File_set_view failed");
     ran.says("owner: not known").says("/outlives_abort`").says("ranks 0-2 in MPI_Abort");
-    let aborts = Ran::of(&mut job.around("run --timeout 100", "aborts")?);
-    aborts.exits(1).says("the job was ended by MPI_Abort");
+    Ran::of(&mut job.around("run --out aborts --timeout 100", "aborts")?).exits(1);
+    let stored = fs::read_to_string(job.folder.path().join("aborts/counterexample.json"))?;
+    assert!(stored.contains("ended by MPI_Abort") && !stored.contains("crashed, was killed"));
     Ran::of(&mut job.rankcheck("reproduce job.rec --out bug")).exits(3).says("`--stack NAME`");
     Ran::of(&mut job.rankcheck("replay job.rec --stack mpich")).says("only the recorded run");
     Ok(())

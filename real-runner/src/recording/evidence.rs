@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use rankcheck_model::call::Handles;
-use rankcheck_model::program::{Site, Step};
+use rankcheck_model::program::{Site, Step, Text};
 use rankcheck_model::report::{
     CallSite, Counterexample, Finding, Kind, Outcome, Owner, Report, Symptom, Verdict,
 };
@@ -40,8 +40,7 @@ fn last_call(log: &Log) -> Option<Logged<'_>> {
 }
 
 /// What the lowest rank of `site` makes its call on. One line may serve many files and datasets.
-fn object_of(site: &CallSite, program: &Program) -> Option<Object> {
-    let steps = &program.ranks.get(site.ranks.first()?.index())?.steps;
+fn object_of(site: &CallSite, Text { steps, .. }: &Text) -> Option<Object> {
     let own = steps.get(site.step as usize).filter(|step| step.name() == site.call)?;
     let mut objects = Objects::default();
     let mut object = steps[..=site.step as usize].iter().fold(None, |_, step| objects.follow(step));
@@ -220,9 +219,12 @@ impl Evidence {
                     && report.counterexample.as_ref().is_some_and(|found| found.choices.is_empty())
                     && first.symptom.as_ref().is_some_and(fails);
                 if let Some(guilty) = first.sites.first()
-                    && let Some(object) = object_of(guilty, program)
+                    && let Some(rank) = guilty.ranks.first()
+                    && let Some(object) = object_of(guilty, program.text(rank))
                 {
-                    first.notes.insert(0, format!("this {} is on {object}", guilty.call));
+                    first
+                        .notes
+                        .insert(0, format!("{rank} makes this {} call on {object}", guilty.call));
                 }
                 first
                     .notes

@@ -38,6 +38,8 @@ struct Stop(&'static str);
 
 const NOT_MODELLED: Stop = Stop("is not modelled");
 
+const ABORTED: &str = "the job was ended by MPI_Abort";
+
 type Outcome<T = ()> = Result<T, Stop>;
 
 /// A recording as a program.
@@ -142,9 +144,7 @@ impl<'a, 'b> Translator<'a, 'b> {
             Ok(()) if log.exited() && self.mpi.finalized => return End::Finish,
             // It makes no more calls, as if it had finalized.
             Ok(()) if self.draft.recording.left_early(log) => return End::Finish,
-            Ok(()) if self.draft.recording.logs().any(|(_, log)| log.aborted()) => {
-                "the job was ended by MPI_Abort".into()
-            }
+            Ok(()) if self.draft.recording.was_aborted() => ABORTED.into(),
             Ok(()) => match ending {
                 Ending::Stalled => "the job was ended while its ranks waited for each other",
                 Ending::TimedOut => "the job was ended at the time limit; record it to its end",
@@ -181,6 +181,10 @@ impl Recording {
         Translation { program, sources, failures }
     }
 
+    fn was_aborted(&self) -> bool {
+        self.logs.values().any(Log::aborted)
+    }
+
     /// Why ranks have no log.
     fn absence(&self) -> String {
         let missing = (0..self.size).map(RankId).filter(|rank| !self.logs.contains_key(rank));
@@ -188,6 +192,7 @@ impl Recording {
             _ if self.size == 0 => "no process of the job got through MPI_Init; start a program \
                 that is linked with a shared MPI library, as in `-- mpiexec -n 4 ./app`"
                 .into(),
+            missing if self.was_aborted() => format!("{missing} left no log; {ABORTED}"),
             missing => format!(
                 "{missing} left no log; record in a folder that every node shares, and have the \
                  launcher pass LD_PRELOAD to every rank"
