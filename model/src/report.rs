@@ -47,6 +47,8 @@ words! {
         MpiLibrary,
         /// The file system does not give what the libraries need.
         FileSystem,
+        /// Only a recorded run shows the fault, and the model finds no broken rule.
+        Unknown,
     }
     /// What a run does, in the model or for real.
     Outcome {

@@ -3,7 +3,6 @@
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Renderer, Snippet};
 use itertools::Itertools;
 use rankcheck_model::report::{CallSite, Finding, Owner};
-use rankcheck_real_runner::recording::OWNER_UNKNOWN;
 
 use super::{WIDTH, line, more, some_of, source, symptom, tame};
 
@@ -31,12 +30,11 @@ fn titled(finding: &Finding) -> Group<'static> {
 
 fn full(finding: &Finding) -> Vec<Group<'static>> {
     let (shown, hidden) = finding.sites.split_at(finding.sites.len().min(SITES));
-    let notes = finding.notes.iter().filter(|note| *note != OWNER_UNKNOWN).cloned().collect_vec();
     let cause = titled(finding)
         .elements(sites(shown))
         .elements(more(hidden.len(), "place"))
         .element(line("owner", owner(finding)))
-        .elements(some_of("note", &notes))
+        .elements(some_of("note", &finding.notes))
         .elements((!finding.help.is_empty()).then(|| line("help", &finding.help)));
     [cause].into_iter().chain(finding.symptom.as_ref().map(symptom::group)).collect()
 }
@@ -47,9 +45,7 @@ fn brief(finding: &Finding) -> Vec<Group<'static>> {
 
 pub fn owner(finding: &Finding) -> &'static str {
     match finding.owner {
-        _ if finding.notes.iter().any(|note| note == OWNER_UNKNOWN) => {
-            "not known; the model finds no broken rule, so it may be a library"
-        }
+        Owner::Unknown => "not known; the model finds no broken rule, so it may be a library",
         Owner::Application => "the application",
         Owner::Hdf5 => "HDF5; the program is legal",
         Owner::MpiLibrary => "the MPI library; the program is legal",

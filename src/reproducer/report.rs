@@ -45,6 +45,7 @@ pub(super) fn text(reproducer: &Reproducer, build: &str) -> String {
         Owner::MpiLibrary => {
             ("The program is legal, and meets a defect of the MPI library.", LEGAL)
         }
+        Owner::Unknown => ("The model finds no broken rule, so a library may be at fault.", LEGAL),
         Owner::FileSystem => ("The file system does not give what the libraries need.", LEGAL),
     };
     const LEGAL: &str = "Every rank ends without an error, and the file holds what was written.";

@@ -161,10 +161,9 @@ impl File {
         // decides; one rank stands for those that then fail.
         let parted =
             first.order != order || (self.settings.strategy == Strategy::Process0 && me == 1);
-        // The guessed size is a little short of the real one.
+        // Real caches have evicted where the guessed size was well below theirs.
         let held = self.metadata.size.saturating_add(512 * self.residency.loaded.size() as u64);
-        if parted && evicts && held > self.settings.cache_size / 10 * 9 && rank.choose(2).await == 1
-        {
+        if parted && evicts && held > self.settings.cache_size / 2 && rank.choose(2).await == 1 {
             return error(
                 "MPI_Bcast of a metadata entry can have different lengths, because the ranks' full caches evict different entries",
                 "enlarge the metadata cache until it holds all that the job reads and changes",

@@ -19,10 +19,6 @@ const GROUPS: usize = 6;
 const DISAGREES: &str = "the model did not predict this; it is what the real libraries did";
 const OVERSTATES: &str = "so the model and the real libraries disagree about the symptom";
 
-/// The note of a finding that only the recorded run shows, and whose `owner` is just a default.
-pub const OWNER_UNKNOWN: &str =
-    "the owner is not known: the model finds no broken rule, so it may be a library";
-
 /// What the recorded run shows by itself.
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
@@ -125,7 +121,7 @@ impl Recording {
             symptom: None,
         };
         let blaming = |application: bool, finding| Finding {
-            notes: Vec::from_iter((!application).then(|| OWNER_UNKNOWN.into())),
+            owner: if application { Owner::Application } else { Owner::Unknown },
             ..finding
         };
         let (mut notes, mut seen, mut passed_under) = (Vec::new(), Vec::new(), None);

@@ -27,7 +27,7 @@ use rankcheck_model::RankId;
 use rankcheck_model::program::{MAX_RANKS, Site};
 use serde::{Deserialize, Serialize};
 
-pub use evidence::{Evidence, OWNER_UNKNOWN};
+pub use evidence::Evidence;
 pub use fields::Fields;
 pub use format::{Api, Key, Origin};
 pub use job::Recorder;

@@ -17,6 +17,9 @@ macro_rules! prepared {
 }
 
 twins! {
+    the_first_chunk_index_fills_a_small_cache on "hdf5-1.14 hdf5-2": "library-error H5Dcreate hdf5 error" =>
+        r#"let f = H5Fcreate("f.h5", #{ strategy: "process0", dirty_threshold: 512, cache_size: if fixed { 1 << 20 } else { 4096 } });
+           H5Dclose(H5Dcreate(f, "d", #{ dims: [4, 3], chunk: [2, 2] })); H5Fclose(f);"#,
     chunk_cache_outlives_a_compressed_write on "hdf5-1.10 hdf5-1.14 hdf5-2": "wrong-data H5Dread hdf5 corrupt" =>
         r#"let f = H5Fcreate("f.h5"); let d = H5Dcreate(f, "d", #{ dims: [8], chunk: [4], filter: true });
            for step in 0..2 { H5Dwrite(d, #{ start: [4 * rank], count: [4], collective: true }); H5Dread(d, #{ collective: fixed }); }
