@@ -49,7 +49,7 @@ fn stated_line(name: &str, source: &str) -> Option<u32> {
 fn each_fault_has_its_kind_line_and_owner_and_each_fix_is_clean() -> Result<()> {
     let page = std::fs::read_to_string(path("results/history.md"))?;
     let mut wrong = Vec::new();
-    for ((folder, _), least) in FOLDERS.into_iter().zip([6, 20, 18, 32]) {
+    for ((folder, _), least) in FOLDERS.into_iter().zip([6, 20, 19, 32]) {
         let rows = Row::all(folder)?;
         assert!(rows.len() >= least, "scenarios/{folder} has lost a scenario");
         for row in rows {

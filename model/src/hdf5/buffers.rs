@@ -47,6 +47,8 @@ pub(super) struct Buffers {
     /// More than those make dirty in any layout.
     pub bound: u64,
     caches: Map<ObjectId, ChunkCache>,
+    /// `H5D_chunk_cached_t`: the chunk that was looked up last, where that matters.
+    pub last_lookup: Map<ObjectId, u64>,
 }
 
 /// The default cache's slots and bytes.
@@ -60,7 +62,9 @@ impl Buffers {
     }
 
     pub fn holds(&self, object: ObjectId) -> bool {
-        self.compact.contains_key(&object) || self.caches.contains_key(&object)
+        self.compact.contains_key(&object)
+            || self.caches.contains_key(&object)
+            || self.last_lookup.contains_key(&object)
     }
 
     /// `H5D__compact_writevv`.
@@ -243,6 +247,7 @@ impl File {
         }
         let flushed = self.flush_chunks(rank, object).await;
         self.buffers.caches.remove_mut(&object);
+        self.buffers.last_lookup.remove_mut(&object);
         flushed
     }
 

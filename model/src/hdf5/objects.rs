@@ -8,6 +8,7 @@ use super::catalog::{Link, ObjectId, components, key};
 use super::file::{Act, File};
 use super::identifiers::{Library, Location, Target};
 use super::metadata::Metadata;
+use super::old;
 use super::storage::{Allocation, Storage, product};
 use super::{fill, foreign};
 use crate::call::{Call, Dims, Handle, HandleKind, Handles, Name, args};
@@ -146,6 +147,7 @@ impl File {
             return Ok(());
         }
         let shrinks = dims.iter().zip(&old.dims).any(|(now, before)| now < before);
+        let cold = self.metadata.cache.cold || self.may_sync();
         let extend = |metadata: &mut Metadata| {
             let mut storage = Storage::clone(&old);
             storage.set_extent(dims)?;
@@ -155,6 +157,10 @@ impl File {
         };
         let new = self.modify(rank, act, (&old.dims, old.first_address(), serial), extend).await?;
         self.initialise(rank, &old, new).await?;
+        if cold && shrinks && rank.has(Defect::Hdf5PruneLookup) {
+            Box::pin(old::remove_first_chunk(rank, self, at.object, &old, dims)).await?;
+        }
+        self.buffers.last_lookup.remove_mut(&at.object);
         let Some(ranks) = self.driver.comm().map(Comm::size).filter(|_| shrinks) else {
             return Ok(());
         };

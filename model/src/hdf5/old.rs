@@ -1,15 +1,17 @@
 //! Steps that older releases took, where they are more than a line. See [`Defect`].
 
+use super::catalog::ObjectId;
 use super::driver::Mpio;
 use super::file::File;
 use super::filtered::{Chunk, Writers};
-
+use super::storage::Storage;
 use super::transfer::Piece;
 use crate::call::{Hints, SendMode};
 use crate::engine::{IoResult, Rank, Value};
 use crate::fs::{Extent, size_of};
 use crate::mpi::{Comm, Message};
 use crate::profile::Defect;
+use crate::report::Owner;
 
 /// A collective transfer left its view in place, for the next independent one to put back.
 pub async fn reset_stale_view(rank: &Rank, driver: &mut Mpio) -> IoResult<()> {
@@ -77,4 +79,32 @@ pub async fn exchange_in_one_loop(
     }
     rank.waitall(sends).await;
     Ok(received)
+}
+
+/// `H5D__chunk_prune_by_extent` looks the first chunk up, and takes it out of the index. The look-up
+/// leaves collective metadata reads off, except on a rank that remembers that very chunk.
+pub async fn remove_first_chunk(
+    rank: &Rank,
+    file: &File,
+    dataset: ObjectId,
+    old: &Storage,
+    dims: &[u64],
+) -> IoResult<()> {
+    let axis = dims.iter().zip(&old.dims).position(|(now, before)| now < before);
+    let axis =
+        axis.filter(|&axis| dims[axis].is_multiple_of(old.chunk[axis]) && !old.dims.contains(&0));
+    let Some((axis, comm)) = axis.zip(file.driver.comm()) else { return Ok(()) };
+    let _frame = rank.enter("H5D__chunk_prune_by_extent");
+    let mut first = vec![0; dims.len()];
+    first[axis] = dims[axis] / old.chunk[axis];
+    let reads_collectively = file.buffers.last_lookup.get(&dataset) == Some(&old.address(&first));
+    let mine = Value::Int(reads_collectively.into());
+    if rank.guessed_bcast(comm, mine.clone()).await.int() == mine.int() {
+        return Ok(());
+    }
+    let error = rank.error("only some ranks broadcast the chunk index, because they have just used the first chunk that goes");
+    Err(error
+        .owner(Owner::Hdf5)
+        .help("close the dataset and open it again before shrinking it, or use HDF5 1.14")
+        .undefined())
 }

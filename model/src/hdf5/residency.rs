@@ -119,10 +119,10 @@ impl File {
         }
     }
 
-    /// This rank has looked up chunks in the index of `dataset`, which an idle rank does not.
-    pub fn load_index(&mut self, dataset: ObjectId) {
+    /// This rank has looked up `chunks` in the index of `dataset`. Other ranks look up others, or none.
+    pub fn load_index(&mut self, dataset: ObjectId, chunks: &[u64]) {
         if self.has_small_cache() {
-            self.residency.order = digest((self.residency.order, dataset));
+            self.residency.order = digest((self.residency.order, dataset, chunks));
         }
     }
 

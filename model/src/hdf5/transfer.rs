@@ -77,11 +77,21 @@ impl File {
         if direction == Direction::Write {
             self.require_write_intent(rank)?;
         }
-        for Piece { object, storage, selected, .. } in pieces {
+        for Piece { object, storage, selected, options, .. } in pieces {
             // All ranks enter compressed chunks in the index.
             let by_all = storage.filter && direction == Direction::Write;
             if storage.chunked && !selected.chunks.is_empty() && !by_all {
-                self.load_index(*object);
+                // For one chunk at a time, rank 0 looks up all.
+                let root = self.driver.comm().is_some_and(|comm| comm.rank() == 0);
+                self.load_index(
+                    *object,
+                    if collective && options.multi_chunk && root { &[] } else { &selected.chunks },
+                );
+                if rank.has(Defect::Hdf5PruneLookup) {
+                    self.buffers
+                        .last_lookup
+                        .insert_mut(*object, selected.chunks[selected.chunks.len() - 1]);
+                }
             }
         }
         let Some(comm) = self.driver.comm().filter(|_| collective).cloned() else {

@@ -91,6 +91,8 @@ pub enum Defect {
     Hdf5ShutdownAtExit,
     /// Ranks with no chunk to fill pass an empty file type. That is legal; see `romio-empty-type` (1.10.0 to 1.10.6).
     Hdf5EmptyFillType,
+    /// When a dataset shrinks, only the ranks that last used the first chunk to go read the index collectively (seen in 1.10.8).
+    Hdf5PruneLookup,
     /// A collective write of compressed chunks leaves the chunk cache as an independent read filled it (not fixed in 2.2.0).
     Hdf5StaleChunkCache,
     /// A metadata broadcast has a guessed length on ranks that lack the entry, and the true one on those that have it (not fixed in 2.2.0).
@@ -136,7 +138,7 @@ impl Defect {
             Self::RomioCreateCommunicator => &["mpiio=romio", "collective_close=true"],
             Self::OmpioResizeWithoutBarrier => &["mpiio=ompio"],
             Self::Hdf5RankZeroReadsCollectively => &["hdf5=1.12.2"],
-            Self::Hdf5InterleavedChunkMessages => &["hdf5=1.10.8"],
+            Self::Hdf5InterleavedChunkMessages | Self::Hdf5PruneLookup => &["hdf5=1.10.8"],
             Self::Hdf5ShortReadZeroes => &["mpiio=ompio"],
             Self::Hdf5EmptyFillType => &["hdf5=1.10.5"],
             _ if self.name().starts_with("romio") => &["mpiio=romio"],
@@ -168,6 +170,7 @@ impl Defect {
             Self::Hdf5SkippedBroadcast => hdf5_in(Version(1, 8, 0), Version(1, 14, 0)),
             Self::Hdf5SyncPointInTransfer => hdf5_in(Version(1, 10, 2), Version(1, 14, 3)),
             Self::Hdf5ShutdownAtExit => profile.hdf5 < Version(1, 8, 15),
+            Self::Hdf5PruneLookup => hdf5_in(Version(1, 10, 5), Version(1, 14, 0)),
             Self::Hdf5EmptyFillType => hdf5_in(Version(1, 10, 0), Version(1, 10, 7)),
             Self::Hdf5GuessedEntryLength => profile.hdf5 >= Version(1, 10, 2),
             Self::Hdf5StaleChunkCache
