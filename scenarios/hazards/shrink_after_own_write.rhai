@@ -4,7 +4,7 @@
 ranks(2);
 let fixed = param("fixed", false);
 profile("hdf5-1.10");
-expect(if fixed { "clean" } else { "library-error" });
+expect(if fixed { "clean" } else { "collective-mismatch" });
 
 let file = H5Fcreate("out.h5");
 H5Dclose(H5Dcreate(file, "field", #{ dims: [2], chunk: [1] }));

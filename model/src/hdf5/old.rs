@@ -11,7 +11,7 @@ use crate::engine::{IoResult, Rank, Value};
 use crate::fs::{Extent, size_of};
 use crate::mpi::{Comm, Message};
 use crate::profile::Defect;
-use crate::report::Owner;
+use crate::report::{Kind, Owner};
 
 /// A collective transfer left its view in place, for the next independent one to put back.
 pub async fn reset_stale_view(rank: &Rank, driver: &mut Mpio) -> IoResult<()> {
@@ -105,6 +105,7 @@ pub async fn remove_first_chunk(
     let error = rank.error("only some ranks broadcast the chunk index, because they have just used the first chunk that goes");
     Err(error
         .owner(Owner::Hdf5)
+        .kind(Kind::CollectiveMismatch)
         .help("close the dataset and open it again before shrinking it, or use HDF5 1.14")
         .undefined())
 }
