@@ -150,7 +150,7 @@ fn the_tags_overflow_where_the_real_library_s_do() {
         spanning(last_clean).exits(0);
         let report = spanning(last_clean + 1).exits(1).json();
         for (rank, count) in [2, 1, 1].into_iter().enumerate() {
-            let note = report["findings"][0]["notes"][rank].as_str().unwrap_or_default();
+            let note = report["findings"][0]["notes"][1 + rank].as_str().unwrap_or_default();
             let wanted = format!("rank {rank}: MPI_Waitall(count={count})");
             assert!(note.starts_with(&wanted), "{note}");
         }

@@ -232,7 +232,10 @@ fn the_command_holds_a_variant_against_its_fix() {
     let broken = command(&format!("{scenarios} --after romio-missing-lock")).exits(1).json();
     assert_eq!(changes(&broken), ["broke", "broke", "unchanged", "unchanged"]);
     let checked = Folder::new().run("check scenarios/variants/romio_missing_lock.rhai --json");
-    assert_eq!(broken["cases"][0]["after"]["findings"], checked.exits(1).json()["findings"]);
+    let mut findings = checked.exits(1).json()["findings"].take();
+    // `check` alone adds a note that names the guilty call's file.
+    findings[0]["notes"].as_array_mut().unwrap().remove(0);
+    assert_eq!(broken["cases"][0]["after"]["findings"], findings);
 
     let mended = command(&format!("{scenarios} --before romio-missing-lock")).exits(0).json();
     assert_eq!(changes(&mended)[..2], ["mended"; 2]);

@@ -161,9 +161,10 @@ impl File {
         // decides; one rank stands for those that then fail.
         let parted =
             first.order != order || (self.settings.strategy == Strategy::Process0 && me == 1);
-        // Real caches have evicted where the guessed size was well below theirs.
+        // Real caches have evicted where the guessed size was well below theirs. The search tries
+        // answer 0 last, so a fault that needs no eviction is reported first.
         let held = self.metadata.size.saturating_add(512 * self.residency.loaded.size() as u64);
-        if parted && evicts && held > self.settings.cache_size / 2 && rank.choose(2).await == 1 {
+        if parted && evicts && held > self.settings.cache_size / 2 && rank.choose(2).await == 0 {
             return error(
                 "MPI_Bcast of a metadata entry can have different lengths, because the ranks' full caches evict different entries",
                 "enlarge the metadata cache until it holds all that the job reads and changes",
