@@ -1,6 +1,6 @@
 /* Written by rankcheck reproduce. */
 /* collective-mismatch: HDF5 parts the ranks inside H5Fclose: rank 0 enters MPI_File_close where ranks 1-2 enter MPI_File_set_view */
-/* h5pcc repro.c -o repro -ldl && mpiexec -n 3 ./repro OUTPUT_FILE */
+/* h5pcc -shlib repro.c -o repro -ldl && mpiexec -n 3 ./repro OUTPUT_FILE */
 #define _GNU_SOURCE 1
 #include <dlfcn.h>
 #include <errno.h>

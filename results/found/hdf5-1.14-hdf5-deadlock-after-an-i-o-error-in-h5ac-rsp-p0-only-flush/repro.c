@@ -1,14 +1,12 @@
 /* Written by rankcheck reproduce. */
-/* deadlock: rank 1 waits in MPI_File_set_view inside H5Dwrite and rank 0 waits in MPI_Barrier inside H5Fclose for ever */
-/* h5pcc repro.c -o repro -ldl && mpiexec -n 2 ./repro OUTPUT_FILE */
+/* deadlock: rank 1 waits in MPI_File_set_view inside H5Dcreate and rank 0 waits in MPI_Barrier inside H5Fclose for ever */
+/* h5pcc -shlib repro.c -o repro -ldl && mpiexec -n 2 ./repro OUTPUT_FILE */
 #define _GNU_SOURCE 1
 #include <dlfcn.h>
 #include <errno.h>
 #include <hdf5.h>
 #include <mpi.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,12 +14,7 @@
 #define OK(call) do { if ((call) < 0) FAIL(#call); } while (0)
 #define MPI(call) do { if ((call) != MPI_SUCCESS) FAIL(#call); } while (0)
 int rank, size;
-hid_t dataset, dxpl, fapl, file, memory, space;
-
-void *filled(long value, size_t bytes)
-{
-    return memset(malloc(bytes + 1), value > 255 ? value % 255 + 1 : value, bytes);
-}
+hid_t dataset, dcpl, fapl, file, space;
 
 char *formatted(const char *format, const char *text, long long number)
 {
@@ -105,41 +98,30 @@ int main(int argc, char **argv)
     OK(H5Pset_fapl_mpio(fapl, MPI_COMM_WORLD, MPI_INFO_NULL));
     OK(file = H5Fcreate(argv[1], H5F_ACC_TRUNC, H5P_DEFAULT, fapl));
     OK(H5Pclose(fapl));
-    OK(space = H5Screate_simple(2, (hsize_t[]){1, 1}, NULL));
-    OK(dataset = H5Dcreate2(file, "data1", H5T_NATIVE_INT, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
-    OK(H5Sclose(space));
     if (rank == 0) {
         plan_call(argv[1], A_WRITE, ANY_OFFSET, NO_TURN, EIO); /* Steering: a write beneath the next call fails. */
-        OK(space = H5Dget_space(dataset));
-        OK(H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){0, 0}, NULL, (hsize_t[]){1, 1}, NULL));
-        OK(memory = H5Screate_simple(1, (hsize_t[]){1}, NULL));
-        OK(dxpl = H5Pcreate(H5P_DATASET_XFER));
-        OK(H5Pset_dxpl_mpio(dxpl, H5FD_MPIO_COLLECTIVE));
-        if ((H5Dwrite(dataset, H5T_NATIVE_INT, memory, space, dxpl, filled(1, 4))) < 0) {
-            H5Dclose(dataset);
+        OK(space = H5Screate_simple(2, (hsize_t[]){1, 1}, NULL));
+        OK(dcpl = H5Pcreate(H5P_DATASET_CREATE));
+        OK(H5Pset_chunk(dcpl, 2, (hsize_t[]){1, 1}));
+        if ((dataset = H5Dcreate2(file, "data1", H5T_NATIVE_INT, space, H5P_DEFAULT, dcpl, H5P_DEFAULT)) < 0) {
             H5Fclose(file);
             MPI_Finalize();
             return 1;
         }
-        OK(H5Pclose(dxpl));
-        OK(H5Sclose(memory));
+        OK(H5Pclose(dcpl));
         OK(H5Sclose(space));
         end_plan();
     } else {
-        OK(space = H5Dget_space(dataset));
-        OK(H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){0, 0}, NULL, (hsize_t[]){0, 0}, NULL));
-        OK(memory = H5Screate_simple(1, (hsize_t[]){0}, NULL));
-        OK(dxpl = H5Pcreate(H5P_DATASET_XFER));
-        OK(H5Pset_dxpl_mpio(dxpl, H5FD_MPIO_COLLECTIVE));
+        OK(space = H5Screate_simple(2, (hsize_t[]){1, 1}, NULL));
+        OK(dcpl = H5Pcreate(H5P_DATASET_CREATE));
+        OK(H5Pset_chunk(dcpl, 2, (hsize_t[]){1, 1}));
         /* FAULT, rank 1: waits in MPI_Allreduce for rank 0. Here rank 1 waits. */
-        if ((H5Dwrite(dataset, H5T_NATIVE_INT, memory, space, dxpl, filled(2, 0))) < 0) {
-            H5Dclose(dataset);
+        if ((dataset = H5Dcreate2(file, "data1", H5T_NATIVE_INT, space, H5P_DEFAULT, dcpl, H5P_DEFAULT)) < 0) {
             H5Fclose(file);
             MPI_Finalize();
             return 1;
         }
-        OK(H5Pclose(dxpl));
-        OK(H5Sclose(memory));
+        OK(H5Pclose(dcpl));
         OK(H5Sclose(space));
     }
     OK(H5Dclose(dataset));

@@ -1,21 +1,20 @@
 // Written by rankcheck reproduce.
-// wrong-data: bytes 8+8 of `file1.bin` end as zeros, not as rank 0 wrote them
+// wrong-data: bytes 0+4 of `file1.bin` end as what rank 1 wrote in MPI_File_write_at_all, not as rank 1 wrote them
 
 ranks(3);
 profile(["openmpi-5", "hdf5-2"]);
 expect("wrong-data");
 
 let fh = MPI_File_open("file1.bin");
-if rank <= 1 {
-    MPI_File_set_view(fh);
-}
 if rank == 0 {
-    // this data is lost
-    MPI_File_write_all(fh, #{ bytes: 16, value: 206 });
-} else if rank == 2 {
-    MPI_File_set_view(fh, #{ blocks: [[1, 1]] });
+    MPI_File_set_view(fh, #{ blocks: [[8, 4], [24, 4]] });
+} else if rank == 1 {
+    MPI_File_set_view(fh);
+} else {
+    MPI_File_set_view(fh, #{ blocks: [[4, 4]] });
 }
-if rank >= 1 {
-    MPI_File_write_all(fh, #{ value: 206 });
-}
+MPI_File_write_at_all(fh);
+// this data is lost
+let request = MPI_File_iwrite_all(fh);
+MPI_Waitall([request]);
 MPI_File_close(fh);

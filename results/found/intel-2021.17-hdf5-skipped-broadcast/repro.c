@@ -1,6 +1,6 @@
 /* Written by rankcheck reproduce. */
 /* deadlock: rank 0 waits in MPI_File_close inside H5Fcreate and rank 1 waits in MPI_Bcast inside H5Fcreate for ever */
-/* h5pcc repro.c -o repro -ldl && mpiexec -n 2 ./repro OUTPUT_FILE */
+/* h5pcc -shlib repro.c -o repro -ldl && mpiexec -n 2 ./repro OUTPUT_FILE */
 #define _GNU_SOURCE 1
 #include <dlfcn.h>
 #include <errno.h>

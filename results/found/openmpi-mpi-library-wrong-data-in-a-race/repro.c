@@ -1,6 +1,6 @@
 /* Written by rankcheck reproduce. */
-/* wrong-data: bytes 2850+2 of `file1.h5` end as zeros, not as rank 0 wrote them */
-/* h5pcc repro.c -o repro -ldl && mpiexec -n 3 ./repro OUTPUT_FILE */
+/* wrong-data: bytes 2060+4 of `file1.h5` end as zeros, not as rank 2 wrote them */
+/* h5pcc -shlib repro.c -o repro -ldl && mpiexec -n 3 ./repro OUTPUT_FILE */
 #define _GNU_SOURCE 1
 #include <dlfcn.h>
 #include <errno.h>
@@ -106,29 +106,23 @@ int main(int argc, char **argv)
         return fputs("usage: mpiexec -n 3 ./repro OUTPUT_FILE\n", stderr), MPI_Finalize(), 2;
 
     OK(fapl = H5Pcreate(H5P_FILE_ACCESS));
-    OK(H5Pset_fapl_mpio(fapl, MPI_COMM_WORLD, MPI_INFO_NULL));
-    OK(file = H5Fcreate(argv[1], H5F_ACC_TRUNC, H5P_DEFAULT, fapl));
-    OK(H5Pclose(fapl));
-    OK(H5Fclose(file));
-    OK(fapl = H5Pcreate(H5P_FILE_ACCESS));
     MPI(MPI_Info_create(&info));
     MPI(MPI_Info_set(info, "cb_nodes", "2"));
     OK(H5Pset_fapl_mpio(fapl, MPI_COMM_WORLD, info));
     MPI(MPI_Info_free(&info));
-    OK(file = H5Fopen(argv[1], H5F_ACC_RDWR, fapl));
+    OK(file = H5Fcreate(argv[1], H5F_ACC_TRUNC, H5P_DEFAULT, fapl));
     OK(H5Pclose(fapl));
-    OK(space = H5Screate_simple(1, (hsize_t[]){3}, NULL));
+    OK(space = H5Screate_simple(2, (hsize_t[]){1, 10}, NULL));
     OK(dataset = H5Dcreate2(file, "data1", H5T_NATIVE_INT, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
     OK(H5Sclose(space));
     if (rank == 0) {
         plan_call(argv[1], A_READ, ANY_OFFSET, 0, 0); /* Steering: a read beneath the next call waits for its turn. */
         plan_call(argv[1], A_WRITE, ANY_OFFSET, 2, 0); /* Steering: a write beneath the next call waits for its turn. */
         OK(space = H5Dget_space(dataset));
-        OK(H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){0}, NULL, (hsize_t[]){1}, NULL));
+        OK(H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){0, 6}, NULL, (hsize_t[]){1, 1}, NULL));
         OK(memory = H5Screate_simple(1, (hsize_t[]){1}, NULL));
         OK(dxpl = H5Pcreate(H5P_DATASET_XFER));
         OK(H5Pset_dxpl_mpio(dxpl, H5FD_MPIO_COLLECTIVE));
-        /* FAULT, rank 0: this data is lost. */
         OK(H5Dwrite(dataset, H5T_NATIVE_INT, memory, space, dxpl, filled(1, 4)));
         OK(H5Pclose(dxpl));
         OK(H5Sclose(memory));
@@ -136,7 +130,7 @@ int main(int argc, char **argv)
         end_plan();
     } else if (rank == 1) {
         OK(space = H5Dget_space(dataset));
-        OK(H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){1}, NULL, (hsize_t[]){1}, NULL));
+        OK(H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){0, 0}, NULL, (hsize_t[]){1, 1}, NULL));
         OK(memory = H5Screate_simple(1, (hsize_t[]){1}, NULL));
         OK(dxpl = H5Pcreate(H5P_DATASET_XFER));
         OK(H5Pset_dxpl_mpio(dxpl, H5FD_MPIO_COLLECTIVE));
@@ -147,10 +141,11 @@ int main(int argc, char **argv)
     } else {
         plan_call(argv[1], A_WRITE, ANY_OFFSET, 1, 0); /* Steering: a write beneath the next call waits for its turn. */
         OK(space = H5Dget_space(dataset));
-        OK(H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){2}, NULL, (hsize_t[]){1}, NULL));
+        OK(H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){0, 3}, NULL, (hsize_t[]){1, 1}, NULL));
         OK(memory = H5Screate_simple(1, (hsize_t[]){1}, NULL));
         OK(dxpl = H5Pcreate(H5P_DATASET_XFER));
         OK(H5Pset_dxpl_mpio(dxpl, H5FD_MPIO_COLLECTIVE));
+        /* FAULT, rank 2: this data is lost. */
         OK(H5Dwrite(dataset, H5T_NATIVE_INT, memory, space, dxpl, filled(3, 4)));
         OK(H5Pclose(dxpl));
         OK(H5Sclose(memory));
