@@ -166,7 +166,7 @@ impl OpenFile {
         }
         // The pointer goes to the first block. If there is none, it stays.
         let stays = view.file_type == FileType::Empty && rank.has(Defect::RomioEmptyType);
-        self.file.stray = self.pointer().filter(|_| stays);
+        self.file.stray = if stays { self.pointer() } else { None };
         (self.view, self.position, self.viewed) = (Arc::new(view), 0, rank.place());
         Ok(())
     }

@@ -54,10 +54,7 @@ pub(super) fn check(run: &Run) -> Vec<Finding> {
         }
         cuts.for_each(|(_, truncation)| sweep.truncate(truncation));
         let content = complete.then(|| run.content(file, 0..u64::MAX));
-        let suspected = |bytes: &Range<u64>| {
-            run.history.suspects.iter().any(|it| it.file == file && overlap(&it.bytes, bytes))
-        };
-        let flaws = sweep.finish(content.as_deref(), suspected);
+        let flaws = sweep.finish(content.as_deref(), |bytes| hdf5_help(run, file, bytes).is_some());
         let garbage = content
             .iter()
             .flatten()
@@ -82,6 +79,12 @@ pub(super) fn check(run: &Run) -> Vec<Finding> {
         );
     }
     findings
+}
+
+/// The way round the defect of HDF5's that has handled some of `bytes`, if one has.
+fn hdf5_help(run: &Run, file: FileId, bytes: &Range<u64>) -> Option<&'static str> {
+    let mut suspects = run.history.suspects.iter();
+    suspects.find(|it| it.file == file && overlap(&it.bytes, bytes)).map(|it| it.help)
 }
 
 fn access(run: &Run, id: AccessId) -> &Access {
@@ -181,15 +184,14 @@ fn explain_garbage(
 }
 
 fn explain(run: &Run, file: FileId, flaw: &Flaw, bytes: &Range<u64>) -> Finding {
-    let suspect =
-        run.history.suspects.iter().find(|it| it.file == file && overlap(&it.bytes, bytes));
+    let suspect = hdf5_help(run, file, bytes);
     let (bytes, [second, first]) = (located(run, file, bytes), culprits(run, flaw));
     let verb = |id| if access(run, id).writes() { "writes" } else { "reads" };
     let sites =
         |labels: [&str; 2]| vec![site(run, &[second], labels[0]), site(run, &[first], labels[1])];
     let wrong = |id, title: String, sites| {
-        let (owner, help) = suspect
-            .map_or_else(|| blame(run, access(run, id).level()), |it| (Owner::Hdf5, it.help));
+        let (owner, help) =
+            suspect.map_or_else(|| blame(run, access(run, id).level()), |help| (Owner::Hdf5, help));
         finding(Kind::WrongData, owner, title, sites, help)
     };
     match *flaw {

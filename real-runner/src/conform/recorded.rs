@@ -207,8 +207,8 @@ impl Recorded {
                 reader.unread = None;
             } else if let (Some(operation), Some(present)) = (reader.operation(call), &mut present)
             {
-                let own = unreleased(present).any(|release| release == operation);
-                match reader.owed.iter().position(|owed| *owed == operation).filter(|_| !own) {
+                let own = || unreleased(present).any(|release| release == operation);
+                match reader.owed.iter().position(|owed| *owed == operation).filter(|_| !own()) {
                     Some(at) => _ = reader.owed.swap_remove(at),
                     None => present.push(operation),
                 }

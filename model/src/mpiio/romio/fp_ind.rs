@@ -29,7 +29,7 @@ impl Route {
         }
         let position = view.position_of(offset);
         let gap = if view.ends_block(offset) { 0 } else { view.offset_of(position)? - offset };
-        if (1..=gap).contains(&bytes) || (bytes == 0 && gap > 0) {
+        if gap > 0 && bytes <= gap {
             let extents = [Extent::new(offset..offset + bytes, Label::HOLE)].into();
             return Some(Self { extents, pointer: offset + bytes });
         }
